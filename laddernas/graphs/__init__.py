@@ -1,0 +1,1 @@
+"""Files and named data sets in, a `Graph` out. Knows nothing of the service."""

@@ -1,0 +1,63 @@
+"""A candidate: one architecture with its training recipe, as versioned JSON with a hash."""
+
+from __future__ import annotations
+
+import hashlib
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+ModelName = Literal[
+    "ladder-gcn",
+    "ladder-gat",
+    "semantic-ladder",
+    "stacked-ladder",
+    "gated-gcn",
+    "mlp",
+    "gcn",
+    "graphsage",
+    "gat",
+    "sgc",
+    "mixhop",
+    "han",
+]
+MAX_HOPS = 32
+MAX_WIDTH = 1 << 20
+Width = Annotated[int, Field(ge=1, le=MAX_WIDTH)]
+
+
+class Candidate(BaseModel):
+    """Stored candidates leave out what equals a default, so a default never changes in a version."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    version: Literal[1] = 1
+    model: ModelName = "ladder-gcn"
+    # A width for each rung: hop 1, 2, ... or each of `relations`; for each layer if it is no ladder.
+    hop_dims: tuple[Width, ...] = Field(max_length=MAX_HOPS)
+    own_dim: int = Field(0, ge=0, le=MAX_WIDTH)  # the width of hop 0; 0 leaves it out
+    relations: tuple[str, ...] = ()  # none: all of them
+    features: Literal["rows", "tfidf"] = "rows"  # see training/features.py
+    aggregator: Literal["gcn", "mean", "gat", "gated"] = "gcn"  # within a hop of a stacked ladder
+    combine: Literal["concat", "add"] = "concat"
+    layers: int = Field(1, ge=1, le=64)  # ladder layers of a stacked ladder
+    heads: int = Field(1, ge=1, le=64)
+    dropout: float = Field(0.0, ge=0, lt=1)
+    optimiser: Literal["momentum", "adam"] = "momentum"  # momentum: the batched trainer
+    learning_rate: float = Field(1.0, gt=0)
+    weight_decay: float = Field(0.0, ge=0)
+    epochs: int = Field(150, ge=1, le=100_000)  # at most: the best on validation is kept
+
+    def spec(self) -> dict[str, Any]:
+        """The stored form, which `Candidate(**spec)` reads."""
+        always = {"version": self.version, "model": self.model}
+        return always | self.model_dump(mode="json", exclude_defaults=True)
+
+    @cached_property
+    def hash(self) -> str:
+        text = f"{self.version}{self.model_dump_json(exclude_defaults=True)}"
+        return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
+
+    def changed(self, **fields: Any) -> Candidate:
+        return Candidate(**(self.model_dump() | fields))

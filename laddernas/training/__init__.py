@@ -1,0 +1,1 @@
+"""Hop features, trainers, metrics and the trained model. Knows nothing of the service."""

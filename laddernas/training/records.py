@@ -1,0 +1,80 @@
+"""What goes to a trainer and what comes back. Imports no torch, so the API can read them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel
+
+from laddernas.models.candidate import Candidate
+
+MetricName = Literal["accuracy", "balanced_accuracy", "macro_f1", "roc_auc", "average_precision"]
+# Only "explore" trials count as a search's candidates. "conclude" trains nothing.
+Stage = Literal["calibrate", "explore", "baseline", "finalist", "conclude"]
+
+
+class Trial(BaseModel, frozen=True):
+    candidate: Candidate
+    seed: int  # below 2**63
+
+
+class Batch(BaseModel, frozen=True):
+    """Trials that a worker trains together.
+
+    A "conclude" batch lists trials that were trained before, whose weights it needs: the
+    finalists' in `trials`, best candidate first, and the baselines' in `baselines`.
+    """
+
+    stage: Stage
+    trials: list[Trial]
+    baselines: list[Trial] = []
+    seconds: float | None = None  # with a time budget: how long the trainer may take
+
+    @property
+    def keeps_weights(self) -> bool:
+        return self.stage in ("baseline", "finalist")
+
+
+@dataclass(frozen=True)
+class Result:
+    """A trial's outcome. With neither reward nor error, time ran out before it was trained."""
+
+    reward: float | None = None  # finite
+    error: str | None = None
+    seconds: float = 0.0
+    parameters: int = 0
+    weights: bytes | None = None  # where the batch keeps weights; the plan never reads them
+
+
+class Score(BaseModel):
+    """Means over seeds, their standard deviations, and the test score's 95% interval."""
+
+    validation: float
+    validation_std: float | None = None
+    test: float | None = None  # None: the graph has no test nodes that define the metric
+    test_std: float | None = None
+    test_interval: tuple[float, float] | None = None
+    seeds: int = 1
+
+
+class FinalistScore(Score):
+    hash: str
+
+
+class HomophilyBin(BaseModel):
+    """Accuracy on the test nodes whose share of same-class neighbours lies in a range."""
+
+    low: float
+    high: float
+    nodes: int
+    model: float | None
+    baseline: float | None
+
+
+class Summary(BaseModel):
+    finalists: list[FinalistScore]  # rank 1 first
+    model: Score
+    members: int  # networks that the model averages
+    baselines: dict[str, Score]
+    accuracy_by_homophily: list[HomophilyBin]
