@@ -1,0 +1,42 @@
+"""A space: categorical choices, and the candidate that each sequence of picks stands for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from laddernas.models.candidate import Candidate
+
+Picks = tuple[int, ...]  # an index into each setting's values, then into the first rungs'
+
+
+@dataclass(frozen=True)
+class Choice:
+    name: str
+    values: Sequence[Any]
+
+
+@dataclass(frozen=True)
+class Space:
+    """`settings` are picked first, then `rungs`, nearest first.
+
+    `build` gets the settings by name and the rungs' values, and returns the candidate's fields.
+    Where `grows` is set, a candidate may stop after any rung, as progressive search needs.
+    """
+
+    settings: Sequence[Choice]
+    rungs: Sequence[Choice]
+    build: Callable[[dict[str, Any], list[Any]], dict[str, Any]]
+    grows: bool = True
+    first: Sequence[Candidate] = ()  # known to be good, so trained before any other
+    batch: int = 1  # trials that a worker should get together
+
+    @property
+    def choices(self) -> list[Choice]:
+        return [*self.settings, *self.rungs]
+
+    def fields(self, picks: Picks) -> dict[str, Any]:
+        values = [choice.values[pick] for choice, pick in zip(self.choices, picks, strict=False)]
+        named = {choice.name: value for choice, value in zip(self.settings, values, strict=False)}
+        return self.build(named, values[len(self.settings) :])
