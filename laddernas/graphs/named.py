@@ -1,0 +1,85 @@
+"""Data sets by name."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from laddernas.errors import InputError
+from laddernas.graphs import arrays, pyg
+from laddernas.graphs.reading import Reading, refusing
+
+PLANETOID = {"cora": "Cora", "citeseer": "CiteSeer", "pubmed": "PubMed"}
+NAMES = ("example", *PLANETOID, "pattern", "pattern-generated")
+
+# Planetoid's files are pickles, so only the published ones are ever opened.
+PLANETOID_PARTS = ("x", "tx", "allx", "y", "ty", "ally", "graph", "test.index")
+PLANETOID_SHA256 = {
+    "cora": "0ce1f9117972bdd087a19062d3decca8abfdfef042468c282c2b977642e057dd",
+    "citeseer": "cbadbc965a18fe92dd73960a02a21e4e098723aebcdbe7e03c407a3971644413",
+    "pubmed": "34aaa088b00e246edbc2a4ab7c320063b5b07fc3b9839d5540a663f867238d4a",
+}
+
+
+def read(name: str, downloads: Path | None, reading: Reading) -> arrays.Arrays:
+    if name == "example":
+        reading.notes.append("This graph is synthetic: it was generated to try laddernas on.")
+        return _example()
+    root = downloads or Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "laddernas")
+    if name in PLANETOID:
+        folders = (root / PLANETOID[name] / "raw", root / "planetoid" / PLANETOID[name] / "raw")
+        raw = next((f for f in folders if (f / f"ind.{name}.x").exists()), folders[0])
+        _download_planetoid(name, raw)
+        return planetoid(name, raw)
+    from laddernas.graphs import pattern
+
+    if name == "pattern-generated":
+        reading.notes.append("These graphs are synthetic: they follow PATTERN's recipe.")
+        return arrays.to_arrays(pattern.generate())
+    with refusing("PATTERN could not be downloaded"):
+        return arrays.to_arrays(pattern.from_pyg(root))
+
+
+def planetoid(name: str, raw: Path) -> arrays.Arrays:
+    """Read with PyG, from a private copy that was checked, and write nothing beside the files."""
+    from torch_geometric.io import read_planetoid_data
+
+    with tempfile.TemporaryDirectory() as copy, refusing(f"The files of {name} cannot be read"):
+        whole = hashlib.sha256()
+        for part in PLANETOID_PARTS:
+            whole.update(Path(shutil.copy(raw / f"ind.{name}.{part}", copy)).read_bytes())
+        if whole.hexdigest() != PLANETOID_SHA256[name]:
+            raise InputError(
+                f"The files ind.{name}.* are not the published ones. They are pickles, which can "
+                "run code, so they are not opened. Delete them to download them again."
+            )
+        return pyg.arrays_of(read_planetoid_data(copy, name))
+
+
+def _download_planetoid(name: str, raw: Path) -> None:
+    from torch_geometric.datasets import Planetoid
+    from torch_geometric.io import fs
+
+    with refusing(f"{name} could not be downloaded (a folder that holds it will do instead)"):
+        for file in (f"ind.{name}.{part}" for part in PLANETOID_PARTS):
+            if not (raw / file).exists():
+                raw.mkdir(parents=True, exist_ok=True)
+                with tempfile.TemporaryDirectory(dir=raw) as partial:
+                    fs.cp(f"{Planetoid.url}/{file}", partial, log=False)
+                    Path(partial, file).replace(raw / file)
+
+
+def _example(nodes: int = 1200, classes: int = 4, words: int = 200) -> arrays.Arrays:
+    """Communities whose few words are a weak hint, so that neighbours are worth asking."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(classes, size=nodes)
+    own_word = np.arange(words) % classes == y[:, None]
+    x = rng.random((nodes, words)) < np.where(own_word, 0.075, 0.035)
+    chance = np.where(y[:, None] == y, 15 / nodes, 2 / nodes)
+    edge_index = np.stack(np.nonzero(np.triu(rng.random((nodes, nodes)) < chance, 1)))
+    part = np.digitize(np.arange(nodes), [nodes // 10, nodes // 2])
+    masks = {name: part == number for number, name in arrays.MASKS.items()}
+    return {"x": x, "y": y, "edge_index": edge_index, **masks}

@@ -1,0 +1,55 @@
+"""To and from PyG's `Data`. Importing this module does not import torch."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from laddernas.graphs import arrays
+from laddernas.graphs.graph import Graph
+from laddernas.graphs.reading import Reading
+
+if TYPE_CHECKING:
+    from torch_geometric.data import Data
+
+
+def from_data(data: Data) -> Graph:
+    return arrays.from_arrays(arrays_of(data), Reading())
+
+
+def arrays_of(data: Data) -> dict[str, np.ndarray]:
+    import torch
+
+    found = {}
+    for name, value in data.to_dict().items():
+        if name == "class_names":
+            found[name] = np.array(value)
+        elif isinstance(value, torch.Tensor):
+            tensor = value.detach().cpu()
+            tensor = tensor.float() if tensor.dtype == torch.bfloat16 else tensor
+            if name == "x" and tensor.layout != torch.strided:
+                csr = tensor.to_sparse_csr()
+                parts = (
+                    csr.values(),
+                    csr.col_indices(),
+                    csr.crow_indices(),
+                    torch.tensor(csr.shape),
+                )
+                found |= {
+                    key: part.numpy().copy() for key, part in zip(arrays.CSR, parts, strict=True)
+                }
+            else:
+                found["graph_id" if name == "batch" else name] = tensor.to_dense().numpy()
+    return found
+
+
+def to_data(graph: Graph) -> Data:
+    """Undirected edges are listed both ways. Several relations are each `edge_index_NAME`."""
+    import torch
+    from torch_geometric.data import Data
+
+    named = arrays.to_arrays(graph)
+    class_names = named.pop("class_names").tolist()
+    tensors = {name: torch.tensor(array) for name, array in named.items()}
+    return Data(**tensors, class_names=class_names, num_nodes=graph.nodes)
