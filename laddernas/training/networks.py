@@ -1,0 +1,223 @@
+"""Trains one network at a time with Adam, and keeps its best epoch on the validation nodes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import numpy as np
+import psutil
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.optim.adam import adam
+
+from laddernas.errors import InputError
+from laddernas.graphs.graph import TRAIN, VALIDATION, Graph, Matrix
+from laddernas.models.build import build, forward
+from laddernas.models.candidate import Candidate
+from laddernas.models.fast import fast_dtype
+from laddernas.models.links import Links
+from laddernas.training.metrics import Metric, class_weights
+from laddernas.training.network_batches import Labelled, Subgraph, mini_batches, unlinked, whole
+from laddernas.training.network_sizes import training_floats
+from laddernas.training.records import MetricName
+
+DEEP = ("stacked-ladder", "gated-gcn")  # trained on a schedule, and in bfloat16 where that is fast
+CHECKS = 50  # validations in a full run
+PATIENCE = 0.25  # share of the epochs that may pass without a better score or loss...
+LEAST_PATIENCE = 10  # ...but at least this many epochs
+WARM_UP, COOL_DOWN = 0.05, 0.3  # shares of a deep network's steps
+
+
+class Networks:
+    """The networks of one graph, whose scaled features are `x`. Keep it: it caches the edges."""
+
+    def __init__(self, graph: Graph, x: Matrix, device: str) -> None:
+        self.graph, self.x, self.device = graph, x, device
+        self._links = Links(graph.relations, graph.nodes)
+        self._labelled: dict[tuple[int, bool], list[Labelled]] = {}
+
+    def fit(
+        self, candidate: Candidate, seed: int, metric_name: MetricName, stop: Callable[[], bool]
+    ) -> tuple[float, dict[str, Tensor], int]:
+        """The best epoch's validation score, its weights, and the number of parameters.
+
+        Once `stop()` is true, it validates one last time and returns the best so far.
+        """
+        graph, classes = self.graph, len(self.graph.classes)
+        training, validation = (self._batches(candidate, part) for part in (TRAIN, VALIDATION))
+        parameters = self._check_memory(candidate, [batch.subgraph for batch in training])
+        network = self._network(candidate, seed)
+        y = torch.cat([batch.y for batch in validation])
+        metric = Metric(metric_name, y, classes, graph.positive)
+
+        best, weights, lowest_loss, progressed = (-math.inf, 0.0), None, math.inf, 0
+        every = max(1, candidate.epochs // CHECKS)
+        for epoch, last in self._epochs(network, candidate, training, seed, metric_name, stop):
+            if epoch % every and not last:
+                continue
+            logits = torch.cat(
+                [_infer(network, candidate, batch.subgraph)[batch.rows] for batch in validation]
+            )
+            if not logits.isfinite().all():
+                break
+            score, loss = float(metric(logits)), float(F.cross_entropy(logits, y))
+            if math.isnan(score):
+                raise InputError(f"The validation labels leave {metric_name} undefined.")
+            if score > best[0] or loss < lowest_loss:
+                lowest_loss, progressed = min(loss, lowest_loss), epoch
+            if (score, -loss) > best:
+                best = (score, -loss)
+                weights = {k: v.to("cpu", copy=True) for k, v in network.state_dict().items()}
+            if epoch - progressed >= max(LEAST_PATIENCE, PATIENCE * candidate.epochs):
+                break
+        if weights is None:
+            raise InputError(f"Training diverged: lower learning_rate={candidate.learning_rate}.")
+        return best[0], weights, parameters
+
+    def logits(self, candidate: Candidate, weights: dict[str, Tensor]) -> Tensor:
+        """(nodes, classes), on the CPU. The graph need not be the one that trained the weights."""
+        network = self._network(candidate, seed=0)
+        network.load_state_dict(weights)
+        out = torch.empty(self.graph.nodes, len(self.graph.classes))
+        for subgraph in self._everything:
+            out[torch.from_numpy(subgraph.nodes)] = _infer(network, candidate, subgraph).cpu()
+        return out
+
+    def _epochs(
+        self,
+        network: nn.Module,
+        candidate: Candidate,
+        batches: list[Labelled],
+        seed: int,
+        metric_name: MetricName,
+        stop: Callable[[], bool],
+    ) -> Iterator[tuple[int, bool]]:
+        """Train, and after each epoch yield its number and whether it is the last."""
+        y = torch.cat([batch.y for batch in batches])
+        shares = class_weights(metric_name, y, len(self.graph.classes)) * len(batches) / len(y)
+        row_weights = shares.split([len(batch.y) for batch in batches])
+        deep, dtype = candidate.model in DEEP, fast_dtype(self.device)
+        precision = torch.autocast(
+            torch.device(self.device).type, torch.bfloat16, deep and dtype == torch.bfloat16
+        )
+        optimiser = _Adam(network, candidate.weight_decay)
+        rng, steps = np.random.default_rng(seed), candidate.epochs * len(batches)
+        for epoch in range(1, candidate.epochs + 1):
+            network.train()
+            for step, index in enumerate(rng.permutation(len(batches)), (epoch - 1) * len(batches)):
+                batch = batches[index]
+                _average_statistics(network, step, len(batches))
+                with precision:
+                    logits = forward(network, candidate, batch.subgraph.x, batch.subgraph.links)
+                losses = F.cross_entropy(logits[batch.rows].float(), batch.y, reduction="none")
+                rate = candidate.learning_rate * (_schedule(step, steps) if deep else 1)
+                optimiser.step(losses @ row_weights[index], rate)
+                if stop():
+                    yield epoch, True
+                    return
+            yield epoch, epoch == candidate.epochs
+
+    def _network(self, candidate: Candidate, seed: int) -> nn.Module:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            network = build(candidate, self.x.shape[1], len(self.graph.classes), self._links)
+        return network.to(self.device)
+
+    def _batches(self, candidate: Candidate, part: int) -> list[Labelled]:
+        """Only graphs that hold nodes of the part, so no other graph enters a statistic."""
+        key = (part, candidate.model == "mlp")
+        if key not in self._labelled:
+            rows = self.graph.rows(part)
+            subgraphs = [unlinked(self.x, rows, self.device)] if key[1] else self._holding(rows)
+            self._labelled[key] = [Labelled.of(sub, self.graph, part) for sub in subgraphs]
+        return self._labelled[key]
+
+    def _holding(self, rows: np.ndarray) -> list[Subgraph]:
+        if self.graph.graph_id is None:
+            return [self._whole]
+        return mini_batches(self.graph, self.graph.graph_id, self.x, rows, self.device)
+
+    @cached_property
+    def _whole(self) -> Subgraph:
+        return whole(self.graph, self.x, self.device)
+
+    @cached_property
+    def _everything(self) -> list[Subgraph]:
+        return self._holding(np.arange(self.graph.nodes))
+
+    def _check_memory(self, candidate: Candidate, subgraphs: list[Subgraph]) -> int:
+        """Refuse a candidate whose training step cannot fit. Returns its number of parameters."""
+        classes = len(self.graph.classes)
+        with torch.random.fork_rng(devices=[]), torch.device("meta"):
+            shapes = build(candidate, self.x.shape[1], classes, self._links)
+        parameters = sum(parameter.numel() for parameter in shapes.parameters())
+        per_node, per_message = training_floats(candidate, classes)
+        floats = 6 * parameters + per_node * max(len(subgraph.nodes) for subgraph in subgraphs)
+        if per_message:
+            links = (subgraph.links.only(candidate.relations) for subgraph in subgraphs)
+            floats += per_message * max(each.most_messages() for each in links)
+        if 4 * floats > (free := _free_bytes(self.device)):
+            raise InputError(
+                f"This {candidate.model} needs about {4 * floats / 1e9:,.1f} GB to train, and "
+                f"{free / 1e9:,.1f} GB are free. Use fewer or narrower layers, or fewer relations."
+            )
+        return parameters
+
+
+class _Adam:
+    """Adam with an L2 penalty. Making a `torch.optim.Adam` imports torch's compiler, for 1.4 s."""
+
+    def __init__(self, network: nn.Module, weight_decay: float) -> None:
+        self.parameters: list[Tensor] = list(network.parameters())
+        self.weight_decay = weight_decay
+        self.means = [torch.zeros_like(parameter) for parameter in self.parameters]
+        self.squares = [torch.zeros_like(parameter) for parameter in self.parameters]
+        self.steps = [parameter.new_zeros(()) for parameter in self.parameters]
+
+    def step(self, loss: Tensor, rate: float) -> None:
+        grads = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
+        with torch.no_grad():
+            adam(
+                self.parameters,
+                [grad.contiguous() for grad in grads],  # the fused kernel ignores strides
+                self.means,
+                self.squares,
+                [],
+                self.steps,
+                fused=True,
+                amsgrad=False,
+                beta1=0.9,
+                beta2=0.999,
+                lr=rate,
+                weight_decay=self.weight_decay,
+                eps=1e-8,
+                maximize=False,
+            )
+
+
+@torch.no_grad()
+def _infer(network: nn.Module, candidate: Candidate, subgraph: Subgraph) -> Tensor:
+    return forward(network.eval(), candidate, subgraph.x, subgraph.links)
+
+
+def _schedule(step: int, steps: int) -> float:
+    """The share of the learning rate: it rises, holds, and falls to nothing."""
+    return min(1.0, (step + 1) / (WARM_UP * steps), (steps - step) / (COOL_DOWN * steps))
+
+
+def _average_statistics(network: nn.Module, step: int, batches: int) -> None:
+    """Batch normalisation forgets its starting values at once, and a whole graph needs no mean."""
+    if step < 10:
+        for module in network.modules():
+            if isinstance(module, nn.BatchNorm1d):
+                module.momentum = 1 / min(step + 1, batches)
+
+
+def _free_bytes(device: str) -> int:
+    if torch.device(device).type == "cuda":
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + cached
+    return psutil.virtual_memory().available
