@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 ModelName = Literal[
     "ladder-gcn",
+    "ladder-mlp",
     "ladder-gat",
     "semantic-ladder",
     "stacked-ladder",
@@ -43,11 +44,28 @@ class Candidate(BaseModel):
     combine: Literal["concat", "add"] = "concat"
     layers: int = Field(1, ge=1, le=64)  # ladder layers of a stacked ladder
     heads: int = Field(1, ge=1, le=64)
+    degree: bool = False  # it also reads each node's degree; a ladder-mlp, more of its structure
     dropout: float = Field(0.0, ge=0, lt=1)
+    # A ladder-mlp's own choices; see training/rungs.py and training/nonlinear.py.
+    components: int = Field(128, ge=1, le=256)  # main components of the features that propagate
+    own_components: bool = False  # hop 0 reads those too, and not all the features
+    # Relations, each with a direction, that get rungs of their own for the first two hops.
+    channels: tuple[tuple[str, Literal["both", "in", "out"]], ...] = Field((), max_length=8)
+    unit_rows: bool = False  # each hop's rows are scaled to unit length
+    label_hops: int = Field(0, ge=0, le=4)  # hops over which known labels are inputs
+    hidden: int = Field(0, ge=0, le=4096)  # width of the head's layers; 0: a linear head
+    input_dropout: float = Field(0.0, ge=0, lt=1)
+    self_training: float = Field(0.0, ge=0)  # weight of the loss on unlabelled nodes
+    smoothing: float = Field(0.0, ge=0, lt=1)  # share of a prediction that neighbours give
     optimiser: Literal["momentum", "adam"] = "momentum"  # momentum: the batched trainer
     learning_rate: float = Field(1.0, gt=0)
     weight_decay: float = Field(0.0, ge=0)
     epochs: int = Field(150, ge=1, le=100_000)  # at most: the best on validation is kept
+
+    @property
+    def rung_dims(self) -> tuple[int, ...]:
+        """Every rung's width, hop 0 first if it has one."""
+        return (self.own_dim, *self.hop_dims) if self.own_dim else self.hop_dims
 
     def spec(self) -> dict[str, Any]:
         """The stored form, which `Candidate(**spec)` reads."""

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from laddernas.models.adjacency import Adjacency, SparseMatrix
+from laddernas.models.layers import Dropout
 
 
 class Ladder(nn.Module):
@@ -38,7 +39,7 @@ class Ladder(nn.Module):
         self.head = nn.Linear(
             sum(self.dims) if combine == "concat" else max(self.dims), out_channels
         )
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def _class_scores(self, x: Tensor | SparseMatrix) -> tuple[Tensor | float, list[Tensor]]:
         """X W_k U_k of hop 0 and of the other rungs, where U_k is the head's part that reads rung k.

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from laddernas.errors import InputError
 from laddernas.graphs.facts import Facts
 from laddernas.models.candidate import MAX_HOPS, ModelName, Width
 from laddernas.training.records import MetricName
@@ -15,8 +16,8 @@ class SearchOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     space: Literal["auto", "paper"] = Field("auto", description="The space to search.")
-    strategy: Literal["progressive", "reinforce", "formula", "random"] = Field(
-        "progressive", description="How candidates are chosen."
+    strategy: Literal["progressive", "reinforce", "formula", "random", "evolution"] | None = Field(
+        None, description="Default: progressive in the paper's space, else evolution."
     )
     model: ModelName | None = Field(None, description="Search this family of models alone.")
     candidates: int | None = Field(None, ge=1, le=10_000_000, description="Budget in candidates.")
@@ -26,6 +27,7 @@ class SearchOptions(BaseModel):
     hops: int = Field(10, ge=1, le=MAX_HOPS, description="The furthest hop.")
     finalists: int = Field(10, ge=1, le=100, description="Best candidates to train again.")
     seeds: int = Field(5, ge=1, le=100, description="Fresh seeds for each finalist.")
+    refit: bool = Field(True, description="Auto space: the model also learns validation labels.")
     hop_dims: list[Width] | None = Field(
         None, min_length=1, max_length=MAX_HOPS, description="Train these widths; search nothing."
     )
@@ -45,8 +47,39 @@ class SearchOptions(BaseModel):
 
 
 def settle(options: SearchOptions, facts: Facts) -> tuple[SearchOptions, list[str]]:
-    """Fill in the metric and the budget, with a note for each choice made for the user.
+    """Fill in the strategy, metric and budget, with a note for each choice made for the user.
 
     Raises `InputError` for options that this graph cannot serve.
     """
-    raise NotImplementedError
+    from laddernas.search.spaces import check
+
+    if not facts.train or not facts.validation:
+        raise InputError("A search needs labelled nodes for both training and validation.")
+    chosen: dict[str, Any] = {}
+    notes = []
+    if options.strategy is None:
+        chosen["strategy"] = "progressive" if options.space == "paper" else "evolution"
+    if options.metric is None:
+        chosen["metric"], reason = _suitable_metric(facts)
+        notes.append(f"The metric is {chosen['metric']}, since {reason}.")
+    if options.candidates is None and options.time is None and options.hop_dims is None:
+        chosen["time"] = 60.0 * min(30, 1 + (facts.nodes + facts.edges // 20) // 50_000)
+        notes.append(
+            f"No budget was given, so the search takes up to {chosen['time']:.0f} seconds."
+        )
+    options = options.model_copy(update=chosen)
+    check(options, facts)
+    return options, notes
+
+
+def _suitable_metric(facts: Facts) -> tuple[MetricName, str]:
+    labels = sum(facts.class_counts)
+    if facts.graphs > 1:
+        return "balanced_accuracy", "the data set holds many graphs"
+    if facts.classes == 2 and min(facts.class_counts) < 0.05 * labels:
+        return "average_precision", "one of the two classes is rare"
+    if facts.classes == 2:
+        return "roc_auc", "there are two classes"
+    if max(facts.class_counts) > 0.75 * labels:
+        return "macro_f1", "one class has most of the labels"
+    return "accuracy", "no class has most of the labels"

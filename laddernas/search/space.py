@@ -31,6 +31,10 @@ class Space:
     grows: bool = True
     first: Sequence[Candidate] = ()  # known to be good, so trained before any other
     batch: int = 1  # trials that a worker should get together
+    starts: Sequence[Picks] = ()  # like `first`, but evolution can breed from them
+    # Settings to choose among before the search, each tried on this many random candidates.
+    calibration: Sequence[dict[str, Any]] = ()
+    probes: int = 1
 
     @property
     def choices(self) -> list[Choice]:
@@ -40,3 +44,14 @@ class Space:
         values = [choice.values[pick] for choice, pick in zip(self.choices, picks, strict=False)]
         named = {choice.name: value for choice, value in zip(self.settings, values, strict=False)}
         return self.build(named, values[len(self.settings) :])
+
+    def nearest(self, values: dict[str, Any]) -> Picks:
+        """The picks of these values by name. A choice that lacks one takes its nearest, or its first."""
+
+        def pick(choice: Choice) -> int:
+            wanted = values.get(choice.name, choice.values[0])
+            if isinstance(wanted, int | float):
+                return min(range(len(choice.values)), key=lambda i: abs(choice.values[i] - wanted))
+            return choice.values.index(wanted) if wanted in choice.values else 0
+
+        return tuple(map(pick, self.choices))

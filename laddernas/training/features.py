@@ -12,6 +12,8 @@ import torch
 from laddernas.graphs.graph import TRAIN, Graph, Matrix
 from laddernas.models.adjacency import Adjacency
 
+Kind = Literal["rows", "tfidf", "structure"]
+
 SMALLEST_BAG = 32  # fewer sparse columns than this are not a bag of words, but flags
 DENSE_FROM = 0.25  # share of non-zeros from which a dense matrix is the faster form
 FURTHEST = 10.0  # standard deviations
@@ -21,8 +23,9 @@ FURTHEST = 10.0  # standard deviations
 class Scaler:
     """Bags of words get rows of unit length, and all other columns are standardised.
 
-    Scaling a whole row would erase a lone number, so numbers never join the bag. Both parts have
-    the same mean length. With "tfidf", counts are damped and rare words weigh more.
+    Scaling a whole row would erase a lone number, so the bag holds only flags and columns that are
+    mostly zero. Both parts have the same mean length. "tfidf" reads every column without negative
+    values as a word count, damps the counts, and weighs rare words more.
     """
 
     in_bag: np.ndarray  # (columns,) bool
@@ -31,13 +34,15 @@ class Scaler:
     damped: np.ndarray  # () bool
 
     @classmethod
-    def fit(cls, graph: Graph, kind: Literal["rows", "tfidf"] = "rows") -> Scaler:
+    def fit(cls, graph: Graph, kind: Kind = "rows") -> Scaler:
         x = _columns(graph)[fitting_rows(graph)]
         low, high = (_flat(extreme) for extreme in (x.min(0), x.max(0)))
         share = _flat((x != 0).sum(0)) / x.shape[0]
         in_bag = (low >= 0) & ((share < 0.5) | ((high == 1) & (_flat((x == 1).sum(0)) > 1)))
         if in_bag.sum() < SMALLEST_BAG:
             in_bag[:] = False
+        elif kind == "tfidf":
+            in_bag = low >= 0
         shift, scale = np.zeros((2, x.shape[1]), np.float32)
         scale[in_bag] = 1 - np.log(share[in_bag] + 1 / x.shape[0]) if kind == "tfidf" else 1
         numbers = _dense(x[:, ~in_bag] if in_bag.any() else x)

@@ -23,13 +23,15 @@ class Batch(BaseModel, frozen=True):
     """Trials that a worker trains together.
 
     A "conclude" batch lists trials that were trained before, whose weights it needs: the
-    finalists' in `trials`, best candidate first, and the baselines' in `baselines`.
+    finalists' in `trials`, and the baselines' in `baselines`.
     """
 
     stage: Stage
     trials: list[Trial]
     baselines: list[Trial] = []
-    seconds: float | None = None  # with a time budget: how long the trainer may take
+    deadline: float | None = None  # with a time budget: when to stop, on the search's clock
+    required: bool = False  # the search has no use for an empty answer: train one, even if late
+    refit: bool = False  # "conclude": train the model again, with the validation labels too
 
     @property
     def keeps_weights(self) -> bool:
@@ -76,5 +78,6 @@ class Summary(BaseModel):
     finalists: list[FinalistScore]  # rank 1 first
     model: Score
     members: int  # networks that the model averages
+    refitted: bool = False  # they also learnt from validation labels, after `model.validation`
     baselines: dict[str, Score]
     accuracy_by_homophily: list[HomophilyBin]

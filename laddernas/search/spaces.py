@@ -1,0 +1,92 @@
+"""The spaces that a search's options ask for. Imports no torch."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from pydantic import ValidationError
+
+from laddernas.errors import InputError
+from laddernas.graphs.facts import Facts
+from laddernas.models.candidate import Candidate
+from laddernas.search.auto_space import deep_space, ladder_mlp_space
+from laddernas.search.network_spaces import network_space, recipe
+from laddernas.search.options import SearchOptions
+from laddernas.search.paper_space import paper_space
+from laddernas.search.space import Space
+
+LINEAR = ("ladder-gcn", "semantic-ladder")
+LARGEST_GCN_BASELINE = 20_000_000  # nodes times ten, plus edges
+
+
+def spaces(options: SearchOptions, facts: Facts) -> list[Space]:
+    """One space, or a cheap and a costly one that share the budget."""
+    model = options.model
+    if options.hop_dims:
+        return [_named(options, facts)]
+    if model in LINEAR or (
+        not model and (options.space == "paper" or options.strategy == "formula")
+    ):
+        return [paper_space(options, facts)]
+    if model and model != "ladder-mlp":
+        return [network_space(model, options, facts)]
+    cheap = ladder_mlp_space(options, facts)
+    return [cheap] if model or not facts.edges else [cheap, deep_space(options, facts)]
+
+
+def baselines(facts: Facts) -> list[Candidate]:
+    """What the winner stands beside: a network without the graph, and a plain GCN."""
+    space = ladder_mlp_space(SearchOptions(), facts)
+    plain = {"hop_dims": (), "channels": (), "label_hops": 0, "degree": False, "smoothing": 0.0}
+    plain |= {"self_training": 0.0, "own_dim": 64, "hidden": 64, "own_components": False}
+    found = [Candidate(**space.fields(space.starts[0]) | plain)] if facts.features else []
+    if 10 * facts.nodes + facts.edges <= LARGEST_GCN_BASELINE:
+        found.append(Candidate(**recipe("gcn", facts)))
+    return found
+
+
+def _named(options: SearchOptions, facts: Facts) -> Space:
+    """The one architecture that the user named, with the usual recipe of its model."""
+    assert options.hop_dims
+    wanted = {"hop_dims": None, "strategy": "random", "hops": len(options.hop_dims)}
+    wanted |= {"space": "paper", "model": options.model or "ladder-gcn"}
+    (space,) = spaces(options.model_copy(update=wanted), facts)
+    usual = space.fields(space.starts[0] if space.starts else space.nearest({}))
+    fields = (space.first[0].spec() if space.first else usual) | {"hop_dims": options.hop_dims}
+    return replace(space, settings=[], rungs=[], build=lambda *_: fields, first=(), starts=())
+
+
+def check(options: SearchOptions, facts: Facts) -> None:
+    """Refuse options that no candidate could follow."""
+    if options.strategy == "formula" and options.model not in (None, *LINEAR):
+        raise InputError(
+            f"The formula strategy serves {' and '.join(LINEAR)}, not {options.model}."
+        )
+    if named := {"model", "hop_dims"} & set(options.fix):
+        raise InputError(f"fix: {min(named)} is an option of its own; give it as that.")
+    try:
+        Candidate.model_validate({"hop_dims": (1,)} | options.fix)
+    except ValidationError as error:
+        first: Any = error.errors()[0]
+        raise InputError(
+            f"fix: {first['loc'][0]}: {first['msg']}. The fields are: {', '.join(Candidate.model_fields)}."
+        ) from error
+    known = [relation.name for relation in facts.relations]
+    for space in spaces(options, facts):
+        candidate = Candidate(**space.fields(space.nearest({})) | options.fix)
+        for name in (*candidate.relations, *(name for name, _ in candidate.channels)):
+            if name not in known:
+                raise InputError(f"The graph has no relation {name!r}. It has: {', '.join(known)}.")
+        rungs, relations = len(candidate.hop_dims), len(candidate.relations)
+        if candidate.model == "semantic-ladder" and (rungs != relations or not rungs):
+            raise InputError(
+                f"A semantic ladder needs a width for each of its {relations} relations."
+            )
+        if candidate.optimiser == "momentum" and (
+            candidate.model not in LINEAR or candidate.dropout or candidate.combine == "add"
+        ):
+            raise InputError(
+                "The momentum optimiser trains only linear ladders that concatenate and have no"
+                " dropout. Fix optimiser=adam for any other."
+            )

@@ -1,0 +1,86 @@
+"""The hop features that linear ladders train on: the labelled rows alone, in a small basis."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from laddernas.graphs.graph import TRAIN, VALIDATION, Matrix
+from laddernas.models.candidate import Candidate
+from laddernas.training.costs import FULL_BATCH_ROWS, table_columns
+from laddernas.training.inputs import Inputs
+
+CHUNK_VALUES = 1 << 25  # columns are propagated in chunks of about this many numbers
+
+
+@dataclass(frozen=True)
+class HopTable:
+    """Rung k's rows are (P_k X - mean_k) basis_k, where the basis also scales them to unit length.
+
+    With fewer training rows than features, the basis spans the training rows. Gradient descent from
+    zero never leaves that span, so nothing is lost. Where the table would not fit, the features
+    are first cut to their main components.
+    """
+
+    train: Tensor  # (rows, rungs, rank), shuffled
+    validation: Tensor  # (rows, rungs, rank)
+    train_y: Tensor
+    validation_y: Tensor
+    projection: Tensor | None  # (features, columns)
+    means: Tensor  # (rungs, columns)
+    scales: Tensor  # (rungs,)
+    bases: Tensor | None  # (rungs, columns, rank)
+
+    @classmethod
+    def compute(cls, inputs: Inputs, candidate: Candidate, dtype: torch.dtype) -> HopTable:
+        graph = inputs.graph
+        train = np.random.default_rng(0).permutation(graph.rows(TRAIN))
+        rows = np.concatenate([train, graph.rows(VALIDATION)])
+        x, projection = inputs.scaled(candidate.features), None
+        columns = table_columns(len(rows), x.shape[1], len(candidate.relations))
+        if columns < x.shape[1]:
+            projection = inputs.basis(candidate.features, columns)
+            x = (inputs.x(candidate.features) @ projection).numpy(force=True)
+
+        index = inputs.tensor(rows)
+        table = torch.empty(len(rows), len(candidate.rung_dims), columns, device=inputs.device)
+        step = max(32, CHUNK_VALUES // graph.nodes)
+        for start in range(0, columns, step):
+            for k, hop in enumerate(_rungs(inputs, candidate, x[:, start : start + step])):
+                table[:, k, start : start + step] = hop[index]
+
+        count = len(train)
+        means = table[:count].mean(0)
+        table -= means
+        length = torch.stack([rung.norm() for rung in table[:count].unbind(1)]) / count**0.5
+        scales = torch.where(length > 1e-6, 1 / length, 0)
+        table *= scales[:, None]
+        bases = None
+        if count < columns and count <= FULL_BATCH_ROWS:
+            bases = torch.stack([torch.linalg.qr(rung.T).Q for rung in table[:count].unbind(1)])
+            pairs = zip(table.unbind(1), bases, strict=True)
+            table = torch.stack([rung @ basis for rung, basis in pairs], 1)
+        y = inputs.tensor(graph.y[rows])
+        parts = table[:count].to(dtype, copy=True), table[count:].clone()
+        return cls(*parts, y[:count], y[count:], projection, means, scales, bases)
+
+    def unfold(self, k: int, w: Tensor) -> tuple[Tensor, Tensor]:
+        """Rung k's (rank, width) matrix as one over the features, and the shift of its output."""
+        w = self.scales[k] * (w if self.bases is None else self.bases[k] @ w)
+        return w if self.projection is None else self.projection @ w, -self.means[k] @ w
+
+
+def _rungs(inputs: Inputs, candidate: Candidate, columns: Matrix) -> Iterator[Tensor]:
+    x = inputs.tensor(columns if isinstance(columns, np.ndarray) else columns.toarray())
+    if candidate.own_dim:
+        yield x
+    if candidate.model == "semantic-ladder":
+        yield from (inputs.adjacency((name,)) @ x for name in candidate.relations)
+        return
+    for _ in candidate.hop_dims:
+        x = inputs.adjacency(candidate.relations) @ x
+        yield x

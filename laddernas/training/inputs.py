@@ -1,0 +1,125 @@
+"""A graph as trainers read it: scaled features, their main components, and adjacency matrices."""
+
+from __future__ import annotations
+
+import copy
+import threading
+from collections.abc import Callable, Hashable
+from dataclasses import asdict, replace
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from laddernas.errors import InputError
+from laddernas.graphs.graph import Graph, Matrix
+from laddernas.graphs.periods import unrolled
+from laddernas.models.adjacency import Adjacency, Direction, Normalisation, SparseMatrix
+from laddernas.training.features import Kind, Scaler, fitting_rows
+
+Transforms = dict[str, dict[str, np.ndarray]]
+T = TypeVar("T")
+
+BASIS_ROWS = 30_000  # a sample of this many nodes gives the main components
+
+
+class Inputs:
+    """Computes each thing once, whichever thread asks first.
+
+    Given a trained model's `transforms`, it prepares a new graph as that model's own was prepared.
+    """
+
+    def __init__(self, graph: Graph, device: str, transforms: Transforms | None = None) -> None:
+        self.original, self.device = graph, device
+        self.graph, self.rows = unrolled(graph)
+        self._given = transforms or {}
+        self._values: dict[Hashable, Any] = {}
+        self._locks: dict[Hashable, threading.Lock] = {}
+
+    def relabelled(self, graph: Graph) -> Inputs:
+        """The same nodes and edges with another split. What is cached here ignores labels."""
+        other = copy.copy(self)
+        other.original = graph
+        other.graph, other.rows = unrolled(graph)
+        return other
+
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._values:
+                self._values[key] = compute()
+            return self._values[key]
+
+    def fitted(self, name: str, fit: Callable[[], dict[str, np.ndarray]]) -> Transforms:
+        """The transform of this name, alone: a trained model's, or else fitted now."""
+        return {name: self._given.get(name) or self.once(name, fit)}
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(np.require(array, requirements="W")).to(self.device)
+
+    def operand(self, matrix: Matrix) -> Tensor | SparseMatrix:
+        """The matrix on the device, ready for `@`."""
+        if isinstance(matrix, np.ndarray):
+            return self.tensor(matrix)
+        return SparseMatrix(matrix, self.device)
+
+    def scaler(self, kind: Kind) -> Transforms:
+        return self.fitted(f"{kind}-scaler", lambda: asdict(Scaler.fit(self._source(kind), kind)))
+
+    def scaled(self, kind: Kind) -> Matrix:
+        (state,) = self.scaler(kind).values()
+        return self.once(("scaled", kind), lambda: Scaler(**state).apply(self._source(kind)))
+
+    def _source(self, kind: Kind) -> Graph:
+        """Without its features, a graph is described by its structure."""
+        return replace(self.graph, x=self.graph.x[:, :0]) if kind == "structure" else self.graph
+
+    def x(self, kind: Kind) -> Tensor | SparseMatrix:
+        return self.once(("x", kind), lambda: self.operand(self.scaled(kind)))
+
+    def components(self, kind: Kind, rank: int) -> Transforms:
+
+        def fit() -> dict[str, np.ndarray]:
+            rows = np.arange(self.graph.nodes)[fitting_rows(self.graph)]
+            rows = np.sort(np.random.default_rng(0).permutation(rows)[:BASIS_ROWS])
+            return {"basis": _main_directions(self.scaled(kind)[rows], rank)}
+
+        return self.fitted(f"{kind}-{rank}-components", fit)
+
+    def basis(self, kind: Kind, rank: int) -> Tensor:
+        """(features, at most rank): the directions in which the features vary most, best first."""
+        (state,) = self.components(kind, rank).values()
+        return self.tensor(state["basis"])
+
+    def adjacency(
+        self,
+        relations: tuple[str, ...] = (),
+        normalisation: Normalisation = "gcn",
+        direction: Direction = "both",
+    ) -> Adjacency:
+        """Of the named relations together; of all, if none is named."""
+        known = {relation.name: relation for relation in self.graph.relations}
+        if missing := [name for name in relations if name not in known]:
+            raise InputError(f"The graph has no relation {missing[0]!r}. It has: {list(known)}.")
+        chosen = [known[name] for name in relations or known]
+        return self.once(
+            ("adjacency", tuple(relations or known), normalisation, direction),
+            lambda: Adjacency(chosen, self.graph.nodes, normalisation, direction, self.device),
+        )
+
+
+def _main_directions(matrix: Matrix, rank: int) -> np.ndarray:
+    """Randomised subspace iteration on the covariance. On the CPU, so that all workers agree."""
+    x = torch.from_numpy(matrix) if isinstance(matrix, np.ndarray) else SparseMatrix(matrix)
+    rows, columns = matrix.shape
+    mean = x.T @ torch.full((rows, 1), 1 / rows)
+
+    def covariance_times(q: Tensor) -> Tensor:
+        return x.T @ (x @ q) / rows - mean @ (mean.T @ q)
+
+    q = torch.randn(columns, min(rank + 16, columns), generator=torch.Generator().manual_seed(0))
+    for _ in range(3):
+        q = torch.linalg.qr(covariance_times(q)).Q
+    basis = (q @ torch.linalg.eigh(q.T @ covariance_times(q)).eigenvectors).flip(1)[:, :rank]
+    signs = basis.gather(0, basis.abs().argmax(0, keepdim=True)).sign()
+    return (basis * signs).contiguous().numpy()

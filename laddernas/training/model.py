@@ -1,0 +1,173 @@
+"""A trained model with all that it needs to predict, and its file: a zip of JSON and safetensors."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import json
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import IO, TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import safetensors.numpy
+import safetensors.torch
+import torch
+from pydantic import ValidationError
+from safetensors import SafetensorError
+from torch import Tensor
+
+from laddernas.errors import InputError
+from laddernas.graphs.graph import TRAIN, UNLABELLED, UNUSED, Graph
+from laddernas.models.candidate import Candidate
+from laddernas.training.decision import Decision
+from laddernas.training.families import Families
+from laddernas.training.family import Weights
+from laddernas.training.inputs import Inputs, Transforms
+from laddernas.training.trainer import pack
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Member:
+    candidate: Candidate
+    weights: Weights
+
+
+@dataclass(frozen=True)
+class Model:
+    """The calibrated mean of its members' probabilities."""
+
+    members: Sequence[Member]
+    decision: Decision
+    transforms: Transforms
+    classes: tuple[str, ...]
+    schema: dict[str, Any]  # how the graph's files were read
+    fingerprint: str  # of the graph that was searched
+    held_out: np.ndarray  # its nodes whose labels the model must not read, as packed bits
+
+    def predict(self, source: Any, edges: Any = (), **options: Any) -> pd.DataFrame:
+        """Predict on files, tables or a PyG `Data` that are laid out as the searched graph was.
+
+        `edges` is an edge table, a list of them, or a dict of them by relation. Returns the columns
+        id, prediction, and a probability for each class.
+        """
+        from laddernas.graphs.load import load
+        from laddernas.graphs.options import LoadOptions
+
+        if isinstance(edges, dict):
+            edges = list(edges.items())
+        elif not isinstance(edges, list | tuple):
+            edges = [edges]
+        named = [edge if isinstance(edge, tuple) else (None, edge) for edge in edges]
+        graph, _ = load(source, named, LoadOptions(**options), like=self.schema)
+        return self.predict_graph(graph).to_pandas()
+
+    def predict_graph(self, graph: Graph, device: str = "cpu") -> pa.Table:
+        """Members that read labels get all known ones, but none that this very graph held out."""
+        known = (graph.y != UNLABELLED) & (graph.y < len(self.classes))
+        if fingerprint(graph) == self.fingerprint:
+            known &= ~np.unpackbits(self.held_out, count=graph.nodes).view(bool)
+        graph = replace(
+            graph,
+            y=np.where(known, graph.y, UNLABELLED),
+            split=np.where(known, TRAIN, UNUSED).astype(np.int8),
+        )
+        families = Families(Inputs(graph, device, self.transforms))
+        return self.table(graph, raw_probabilities(self.members, families))
+
+    def table(self, graph: Graph, raw: Tensor) -> pa.Table:
+        probabilities = self.decision.probabilities(raw)
+        predicted = pa.array(self.classes).take(self.decision.classes(probabilities).numpy())
+        columns = [graph.ids, predicted, *probabilities.T.contiguous().numpy()]
+        return pa.table(columns, ["id", "prediction", *(f"p_{name}" for name in self.classes)])
+
+    def to_bytes(self) -> bytes:
+        description = {
+            "format": FORMAT,
+            "classes": self.classes,
+            "members": [member.candidate.spec() for member in self.members],
+            "decision": self.decision.model_dump(),
+            "schema": self.schema,
+            "fingerprint": self.fingerprint,
+        }
+        arrays = {
+            f"{name}/{key}": array
+            for name, state in self.transforms.items()
+            for key, array in state.items()
+        }
+        files = {
+            "model.json": json.dumps(description, indent=1).encode(),
+            "inputs.safetensors": safetensors.numpy.save(arrays | {"held_out": self.held_out}),
+        } | {f"member-{i}.safetensors": pack(m.weights) for i, m in enumerate(self.members)}
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w") as archive:
+            for name, content in files.items():
+                archive.writestr(zipfile.ZipInfo(name), content)
+        return buffer.getvalue()
+
+    @classmethod
+    def load(cls, file: str | PathLike[str] | IO[bytes]) -> Model:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return cls._read(archive)
+        except (
+            OSError,
+            KeyError,
+            TypeError,
+            zipfile.BadZipFile,
+            json.JSONDecodeError,
+            SafetensorError,
+            ValidationError,
+        ) as error:
+            raise InputError(f"Cannot read this as an exported model: {error}") from error
+
+    @classmethod
+    def _read(cls, archive: zipfile.ZipFile) -> Model:
+        description = json.loads(archive.read("model.json"))
+        if description["format"] != FORMAT:
+            raise InputError(f"This model has format {description['format']}: upgrade laddernas.")
+        arrays = safetensors.numpy.load(archive.read("inputs.safetensors"))
+        held_out = arrays.pop("held_out")
+        transforms: Transforms = {}
+        for path, array in arrays.items():
+            name, key = path.split("/")
+            transforms.setdefault(name, {})[key] = array
+        members = [
+            Member(
+                Candidate(**spec), safetensors.torch.load(archive.read(f"member-{i}.safetensors"))
+            )
+            for i, spec in enumerate(description["members"])
+        ]
+        return cls(
+            members,
+            Decision(**description["decision"]),
+            transforms,
+            tuple(description["classes"]),
+            description["schema"],
+            description["fingerprint"],
+            held_out,
+        )
+
+
+def raw_probabilities(members: Sequence[Member], families: Families) -> Tensor:
+    """(nodes, classes) on the CPU: the members' mean, each node seen in its own period."""
+    total = torch.zeros(())
+    for member in members:
+        logits = families[member.candidate].logits(member.candidate, member.weights)
+        total = total + logits.float().softmax(1)
+    return total.cpu()[families.inputs.rows] / len(members)
+
+
+def fingerprint(graph: Graph) -> str:
+    """Tells the searched graph from a new or grown one, by its ids and its number of edges."""
+    digest = hashlib.blake2b(json.dumps(graph.ids.to_pylist()).encode(), digest_size=16)
+    digest.update(str(sum(relation.edge_index.shape[1] for relation in graph.relations)).encode())
+    return digest.hexdigest()

@@ -1,0 +1,206 @@
+"""Training of a ladder-mlp on precomputed hops, with self-training and smoothing."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from laddernas.graphs.graph import TRAIN, VALIDATION
+from laddernas.models.adjacency import SparseMatrix
+from laddernas.models.candidate import Candidate
+from laddernas.models.fast import dropout_mask, fast_dtype
+from laddernas.models.ladder_mlp import LadderMLP
+from laddernas.training.adam import Adam
+from laddernas.training.costs import steps_per_epoch
+from laddernas.training.family import Fit, Weights
+from laddernas.training.features import fitting_rows
+from laddernas.training.inputs import Inputs, Transforms
+from laddernas.training.metrics import Metric, class_weights
+from laddernas.training.records import MetricName, Trial
+from laddernas.training.rungs import Rung, Rungs
+
+Rows = list[Tensor | SparseMatrix]  # what each rung reads, for some nodes
+
+CHUNK = 8192  # rows of one product when predicting
+SMOOTHING_STEPS = 10
+# Self-training: the shares of training at which the targets are renewed, and the nodes it uses.
+RENEWALS = (0.25, 0.4, 0.55, 0.7, 0.85)
+UNLABELLED_ROWS, MOST_UNLABELLED = 256, 20_000
+TARGET_SMOOTHING, SHARPNESS = 0.5, 2.0
+
+
+class NonlinearLadders:
+    """Each trial trains for its whole schedule, so validation chooses no epoch."""
+
+    threaded = True
+
+    def __init__(self, inputs: Inputs) -> None:
+        self.inputs, self.rungs = inputs, Rungs(inputs)
+        self.classes, self.dtype = len(inputs.graph.classes), fast_dtype(inputs.device)
+        self.everyone = np.arange(inputs.graph.nodes)
+
+    def groups(self, trials: Sequence[Trial]) -> list[list[int]]:
+        return [[i] for i in range(len(trials))]
+
+    def transforms(self, candidate: Candidate) -> Transforms:
+        return self.rungs.transforms(candidate)
+
+    def fit(
+        self, trials: Sequence[Trial], metric: MetricName, stop: Callable[[], bool], keep: bool
+    ) -> list[Fit]:
+        (trial,) = trials
+        graph, weights = self.inputs.graph, self.train(trial, metric, stop)
+        rows = graph.rows(VALIDATION)
+        logits = self.logits(trial.candidate, weights, rows)
+        score = Metric(metric, self.inputs.tensor(graph.y[rows]), self.classes, graph.positive)
+        reward = score(logits).item() if logits.isfinite().all() else math.nan
+        return [
+            Fit(reward, sum(w.numel() for name, w in weights.items() if name != "scales"), weights)
+        ]
+
+    def train(self, trial: Trial, metric: MetricName, stop: Callable[[], bool]) -> Weights:
+        c, graph, rng = trial.candidate, self.inputs.graph, np.random.default_rng(trial.seed)
+        rungs, train = self.rungs.of(c), rng.permutation(graph.rows(TRAIN))
+        scales = _scales(rungs, train[:4096], c)
+        module = self._module(c, rungs, rng)
+        optimiser = Adam(module.parameters(), c.weight_decay)
+        y = self.inputs.tensor(graph.y[train])
+        targets = F.one_hot(y, self.classes) * class_weights(metric, y, self.classes)[:, None]
+
+        def read(nodes: np.ndarray) -> Rows:
+            return self._read(rungs, nodes, scales, c, self.dtype)
+
+        def loss(rows: Rows, target: Tensor) -> Tensor:
+            if c.input_dropout:
+                rows = [_dropped(x, c.input_dropout, rng) for x in rows]
+            return -(module(rows).log_softmax(1) * target).sum() / len(target)
+
+        parts = steps_per_epoch(len(train))
+        batches = list(
+            zip(map(read, np.array_split(train, parts)), targets.tensor_split(parts), strict=True)
+        )
+        pool = self._unlabelled(rng) if c.self_training else []
+        pool_rows, guesses = [read(nodes) for nodes in pool], []
+        steps = c.epochs * parts
+        renewals = {int(share * steps) for share in RENEWALS} if pool else set()
+        for step in range(steps):
+            if step % parts == 0:
+                order = rng.permutation(parts)
+            total = loss(*batches[order[step % parts]])
+            if step in renewals:
+                guesses = self._guesses(c, module, pool, pool_rows, targets.mean(0))
+            if guesses:
+                turn = step % len(pool)
+                total = total + c.self_training * loss(pool_rows[turn], guesses[turn])
+            warm, cool = min(1, (step + 1) / (0.05 * steps)), min(1, 1.5 * (1 - step / steps))
+            optimiser.step(total, c.learning_rate * warm * cool)
+            if stop():
+                break
+        return module.state_dict() | {"scales": scales}
+
+    @torch.no_grad()
+    def logits(
+        self, candidate: Candidate, weights: Weights, nodes: np.ndarray | None = None
+    ) -> Tensor:
+        rungs = self.rungs.of(candidate)
+        module = self._module(candidate, rungs, np.random.default_rng(0)).eval()
+        module.load_state_dict({name: w for name, w in weights.items() if name != "scales"})
+        nodes = self.everyone if nodes is None else nodes
+        needed = self.everyone if candidate.smoothing else nodes
+        logits = torch.cat(
+            [
+                module(self._read(rungs, chunk, weights["scales"], candidate, torch.float32))
+                for chunk in np.array_split(needed, -(-len(needed) // CHUNK))
+            ]
+        )
+        if not candidate.smoothing:
+            return logits
+        return (
+            self._smoothed(candidate, logits.softmax(1), candidate.smoothing)[nodes]
+            .clamp(min=1e-30)
+            .log()
+        )
+
+    def _module(self, c: Candidate, rungs: list[Rung], rng: np.random.Generator) -> LadderMLP:
+        columns, widths = [r.values.shape[1] for r in rungs], [r.width for r in rungs]
+        module = LadderMLP(columns, widths, self.classes, rng, c.hidden, c.layers, c.dropout)
+        return module.to(self.inputs.device)
+
+    def _read(
+        self, rungs: list[Rung], nodes: np.ndarray, scales: Tensor, c: Candidate, dtype: torch.dtype
+    ) -> Rows:
+        index, rows = self.inputs.tensor(nodes), Rows()
+        for rung, scale in zip(rungs, scales.tolist(), strict=True):
+            if not isinstance(rung.values, Tensor):
+                rows.append(
+                    SparseMatrix(rung.values[nodes] * np.float32(scale), self.inputs.device)
+                )
+                continue
+            x = rung.values.index_select(0, index).to(dtype)
+            if c.unit_rows and rung.is_hop:
+                x = F.normalize(x, eps=1e-4)
+            rows.append(x.mul_(scale))
+        return rows
+
+    def _unlabelled(self, rng: np.random.Generator) -> list[np.ndarray]:
+        """Batches of the nodes to self-train on. A later period's, or a test graph's, are not among them."""
+        graph = self.inputs.graph
+        nodes = self.everyone[fitting_rows(graph)]
+        nodes = rng.permutation(nodes[graph.split[nodes] != TRAIN])[:MOST_UNLABELLED]
+        return np.array_split(nodes, -(-len(nodes) // UNLABELLED_ROWS)) if len(nodes) else []
+
+    @torch.no_grad()
+    def _guesses(
+        self,
+        c: Candidate,
+        module: LadderMLP,
+        pool: list[np.ndarray],
+        rows: list[Rows],
+        prior: Tensor,
+    ) -> list[Tensor]:
+        """Targets for the pool: predictions, smoothed, sharpened, and evened out towards the prior."""
+        nodes = self.inputs.tensor(np.concatenate(pool))
+        guess = torch.cat([module.eval()(batch) for batch in rows]).softmax(1)
+        module.train()
+        if c.smoothing:
+            spread = guess.new_zeros(len(self.everyone), self.classes).index_copy_(0, nodes, guess)
+            guess = self._smoothed(c, spread, c.smoothing)[nodes]
+        guess = F.normalize(guess**SHARPNESS, p=1)
+        guess = F.normalize(guess * prior / guess.mean(0).clamp(min=1e-9), p=1)
+        return list(guess.split([len(batch) for batch in pool]))
+
+    def _smoothed(self, c: Candidate, probabilities: Tensor, share: float) -> Tensor:
+        """Personalised PageRank of the predictions, with the known labels in place of theirs."""
+        probabilities[self.rungs.known] = F.one_hot(self.rungs.known_y, self.classes).float()
+        adjacency, smooth = self.inputs.adjacency(c.relations), probabilities
+        for _ in range(SMOOTHING_STEPS):
+            smooth = torch.lerp(probabilities, adjacency @ smooth, share)
+        return F.normalize(smooth, p=1)
+
+
+def _scales(rungs: list[Rung], nodes: np.ndarray, c: Candidate) -> Tensor:
+    """The factor that gives each rung's training rows the length GAIN."""
+    scales = []
+    for rung in rungs:
+        values = rung.values[nodes]
+        length = (
+            values.float().norm().item()
+            if isinstance(values, Tensor)
+            else np.linalg.norm(values.data)
+        )
+        length = 1.0 if c.unit_rows and rung.is_hop else length / len(nodes) ** 0.5
+        scales.append(GAIN / length if length > 1e-6 else 0.0)
+    return torch.tensor(scales, dtype=torch.float32)
+
+
+GAIN = 3.0
+
+
+def _dropped(x: Tensor | SparseMatrix, p: float, rng: np.random.Generator) -> Tensor | SparseMatrix:
+    """Sparse features stay whole: a word's absence is noise enough."""
+    return x * dropout_mask(rng, x.shape, p, x.device, x.dtype) if isinstance(x, Tensor) else x

@@ -1,0 +1,152 @@
+"""What the rungs of a ladder-mlp read: hops of the features, hops of the known labels, structure."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from laddernas.graphs.graph import TRAIN, UNLABELLED
+from laddernas.models.adjacency import Direction, Normalisation
+from laddernas.models.candidate import Candidate
+from laddernas.training.costs import MOST_COMPONENTS
+from laddernas.training.features import Kind, fitting_rows
+from laddernas.training.inputs import Inputs, Transforms
+
+Route = tuple[tuple[str, ...], Normalisation, Direction]  # the arguments of `Inputs.adjacency`
+
+CHANNEL_HOPS = 2
+LABEL_FOLDS = 8
+FAINT = 0.02  # a share of labelled neighbours below which their classes count for little
+SMALL_RUNG = 32  # the least width of the rungs for labels and structure
+CACHE_BYTES = 3 << 30
+
+
+@dataclass(frozen=True)
+class Rung:
+    values: Tensor | sp.csr_array  # (nodes, columns)
+    width: int
+    is_hop: bool = False  # of the features, so that its rows may be scaled to unit length
+
+
+class Blocks:
+    """Tensors by key. When they outgrow the cache, the longest unused go."""
+
+    def __init__(self) -> None:
+        self._values: dict[Hashable, Tensor] = {}
+        self._lock = threading.Lock()
+        self._computing: dict[Hashable, threading.Lock] = {}
+
+    def get(self, key: Hashable, compute: Callable[[], Tensor]) -> Tensor:
+        with self._computing.setdefault(key, threading.Lock()):
+            value = self._values.get(key)
+            value = compute().bfloat16() if value is None else value
+            with self._lock:
+                self._values.pop(key, None)
+                while sum(each.nbytes for each in self._values.values()) > CACHE_BYTES:
+                    del self._values[next(iter(self._values))]
+                self._values[key] = value
+            return value
+
+
+class Rungs:
+    """Hops are kept in bfloat16 on every machine, so that a model reads the same inputs anywhere."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        self.inputs, self.classes = inputs, len(inputs.graph.classes)
+        self._features, self._labels = inputs.once("hops", Blocks), Blocks()
+        graph = inputs.graph
+        self.known = inputs.tensor(np.flatnonzero((graph.y != UNLABELLED) & (graph.split <= TRAIN)))
+        self.known_y = inputs.tensor(graph.y)[self.known]
+
+    def of(self, candidate: Candidate) -> list[Rung]:
+        c, rungs = candidate, []
+        columns = c.components if self._is_wide(c.features) else None
+        if c.own_dim:
+            own = self.inputs.scaled(c.features)
+            if c.own_components or not self._is_wide(c.features):
+                rungs.append(Rung(self._hop(c.features, None, 0)[:, :columns], c.own_dim, True))
+            else:
+                rungs.append(
+                    Rung(self.inputs.tensor(own) if isinstance(own, np.ndarray) else own, c.own_dim)
+                )
+        normalisation: Normalisation = "gcn" if c.aggregator == "gcn" else "mean"
+        channels: list[Route] = [((name,), "mean", direction) for name, direction in c.channels]
+        for k, width in enumerate(c.hop_dims, 1):
+            for route in [
+                (c.relations, normalisation, "both"),
+                *channels[: 8 * (k <= CHANNEL_HOPS)],
+            ]:
+                rungs.append(Rung(self._hop(c.features, route, k)[:, :columns], width, True))  # type: ignore[arg-type]
+        small = max(SMALL_RUNG, c.own_dim // 2)
+        if c.label_hops:
+            hops = [self._label_hops((c.relations, "mean", "both"), c.label_hops)]
+            hops += [self._label_hops(route, min(c.label_hops, CHANNEL_HOPS)) for route in channels]
+            rungs.append(Rung(torch.cat(hops, 1), max(small, 2 * self.classes)))
+        if c.degree:
+            rungs.append(Rung(self.inputs.tensor(self.inputs.scaled("structure")), SMALL_RUNG))
+        return rungs
+
+    def transforms(self, candidate: Candidate) -> Transforms:
+        kind, inputs = candidate.features, self.inputs
+        found = inputs.scaler(kind) | (inputs.scaler("structure") if candidate.degree else {})
+        if self._is_wide(kind) and (candidate.hop_dims or candidate.own_components):
+            found |= inputs.components(kind, MOST_COMPONENTS) | self._centre(kind)
+        return found
+
+    def _is_wide(self, kind: Kind) -> bool:
+        return self.inputs.scaled(kind).shape[1] > MOST_COMPONENTS
+
+    def _centre(self, kind: Kind) -> Transforms:
+        def fit() -> dict[str, np.ndarray]:
+            x = self.inputs.scaled(kind)[fitting_rows(self.inputs.graph)]
+            return {"mean": x.mean(0).astype(np.float32)}
+
+        return self.inputs.fitted(f"{kind}-centre", fit)
+
+    def _hop(self, kind: Kind, route: Route | None, k: int) -> Tensor:
+        inputs = self.inputs
+
+        def compute() -> Tensor:
+            if route and k:
+                return inputs.adjacency(*route) @ self._hop(kind, route, k - 1).float()
+            if not self._is_wide(kind):
+                x = inputs.scaled(kind)
+                return inputs.tensor(x if isinstance(x, np.ndarray) else x.toarray())
+            basis, (centre,) = inputs.basis(kind, MOST_COMPONENTS), self._centre(kind).values()
+            return inputs.x(kind) @ basis - inputs.tensor(centre["mean"]) @ basis
+
+        return self._features.get((kind, route if k else None, k), compute)
+
+    def _label_hops(self, route: Route, hops: int) -> Tensor:
+        """(nodes, hops * classes): the classes among each node's labelled neighbours, hop by hop.
+
+        A walk can come back to its start. So the training nodes fall into folds, and each fold's
+        rows are computed with all of that fold's labels hidden: no node sees its own.
+        """
+        inputs, graph = self.inputs, self.inputs.graph
+
+        def spread(hidden: Tensor) -> Tensor:
+            labels = torch.zeros(graph.nodes, self.classes, device=inputs.device)
+            labels[self.known] = F.one_hot(self.known_y, self.classes).float()
+            labels[hidden] = 0
+            shares = []
+            for _ in range(hops):
+                labels = inputs.adjacency(*route) @ labels
+                shares.append(labels / (labels.sum(1, keepdim=True) + FAINT))
+            return torch.cat(shares, 1)
+
+        def compute() -> Tensor:
+            train = inputs.tensor(np.random.default_rng(0).permutation(graph.rows(TRAIN)))
+            seen = spread(train[:0])
+            for fold in train.tensor_split(LABEL_FOLDS):
+                seen[fold] = spread(fold)[fold]
+            return seen
+
+        return self._labels.get((route, hops), compute)

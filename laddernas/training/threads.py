@@ -1,0 +1,56 @@
+"""How a training process uses its cores and its heap."""
+
+from __future__ import annotations
+
+import ctypes
+import platform
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import TypeVar
+
+import torch
+
+THREADS = torch.get_num_threads()  # read before anything here changes it
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """Run the calling thread's torch operations on this many threads."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def spread(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """`work` on each item, started in order, each on one core.
+
+    Small products do not share out well, and a result then does not depend on the number of cores.
+    """
+    return list(_pool().map(work, items))
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    def start() -> None:
+        torch.get_num_threads()  # torch sets a thread up on first use, which would undo the next line
+        torch.set_num_threads(1)
+        torch.set_flush_denormal(True)
+
+    return ThreadPoolExecutor(THREADS, "trainer", start)
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Have glibc reuse large blocks: faulting each temporary in anew costs more than filling it."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        for option, megabytes in ((trim_threshold, 256), (top_pad, 64), (mmap_threshold, 32)):
+            ctypes.CDLL(None).mallopt(option, megabytes << 20)
