@@ -197,7 +197,7 @@ def _split(arrays: Arrays, nodes: int, reading: Reading) -> np.ndarray:
             raise InputError(f"{name} must hold true or false for each node.")
         if masks.shape[1] > 1:
             stored = masks.shape[1]
-            _check_stored(chosen, stored)
+            check_stored(chosen, stored)
         mask = masks[:, chosen if masks.shape[1] > 1 else 0].astype(bool)
         if (shared := mask & (split != UNUSED)).any():
             raise InputError(
@@ -205,13 +205,13 @@ def _split(arrays: Arrays, nodes: int, reading: Reading) -> np.ndarray:
                 "A node may be in one part of the split only."
             )
         split[mask] = part
-    _check_stored(chosen, stored)
+    check_stored(chosen, stored)
     if stored > 1:
         reading.split = f"number {chosen} of {stored} stored splits"
     return split
 
 
-def _check_stored(chosen: int, stored: int) -> None:
+def check_stored(chosen: int, stored: int) -> None:
     if chosen >= stored:
         raise InputError(f"There is no split {chosen}: --split may be from 0 to {stored - 1}.")
 

@@ -38,6 +38,14 @@ def walks(relation: Relation) -> int:
     return 0 if relation.things is None else int((np.bincount(relation.edge_index[1]) ** 2).sum())
 
 
+def is_estimated(relations: Sequence[Relation]) -> bool:
+    return _stride(relations) > 1
+
+
+def _stride(relations: Sequence[Relation]) -> int:
+    return 1 + sum(map(walks, relations)) // EXACT_STEPS
+
+
 def facts(graph: Graph) -> Facts:
     relations = [
         RelationFacts(
@@ -96,7 +104,7 @@ def _count_by_rows(relations: Sequence[Relation], nodes: int) -> int:
         rights.append(itself if relation.things is None else links.T)
     left, right = sp.hstack(lefts, format="csr"), sp.vstack(rights, format="csr")
     steps = left @ np.diff(right.indptr).astype(np.int64)
-    stride = 1 + sum(map(walks, relations)) // EXACT_STEPS
+    stride = _stride(relations)
     rows = np.argsort(steps, kind="stable")[min(stride, nodes) // 2 :: stride]
     blocks = np.flatnonzero(run_starts(np.cumsum(steps[rows]) // BLOCK_STEPS))[1:]
     neighbours = sum((left[block] @ right).nnz for block in np.split(rows, blocks)) - len(rows)

@@ -1,45 +1,135 @@
 """The one way in: a name, a file, a folder or an object, to a graph and a report."""
 
+import os
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from laddernas.errors import InputError
-from laddernas.graphs import arrays, named, pyg
-from laddernas.graphs.edges import facts
+from laddernas.graphs import arrays, folders, graph_files, named, ogb, pyg
+from laddernas.graphs.edges import facts, is_estimated
 from laddernas.graphs.graph import Graph
-from laddernas.graphs.options import LoadOptions
-from laddernas.graphs.reading import Reading
-from laddernas.graphs.report import Report
+from laddernas.graphs.options import FOR_ARRAYS, LoadOptions
+from laddernas.graphs.reading import Reading, refusing
+from laddernas.graphs.report import Report, listed
+from laddernas.graphs.tables.assembly import from_tables
+from laddernas.graphs.unpacking import Unpacker
+
+Edges = Sequence[tuple[str | None, Any]]
 
 
 def load(
     source: Any,
-    edges: Sequence[tuple[str | None, Any]] = (),
+    edges: Edges = (),
     options: LoadOptions | None = None,
     *,
     downloads: Path | None = None,
     like: dict[str, Any] | None = None,
 ) -> tuple[Graph, Report]:
-    reading = Reading(options or LoadOptions(), like)
-    if isinstance(source, str) and source in named.NAMES:
-        found = named.read(source, downloads, reading)
-    elif not isinstance(source, str | Path):
-        found = pyg.arrays_of(source)
-    elif Path(source).is_dir():
-        file = next(Path(source).rglob("ind.*.x"))
-        found = named.planetoid(file.name.split(".")[1], file.parent)
-    elif Path(source).exists():
-        found = arrays.read_npz(Path(source))
-    else:
-        raise InputError(f"There is no file or data set {source}.")
-    graph = arrays.from_arrays(found, reading)
-    return graph, Report(
+    """Read a graph, or raise `InputError`.
+
+    `source` is a name in `named.NAMES`, a file, a folder or its zip, a PyG `Data`, or a node table
+    as a DataFrame or an Arrow table. `edges` pairs a relation's name, or None, with a path or a
+    table. Named data sets are kept in `downloads`. With `like`, a trained graph's schema, the
+    graph gets that one's columns, encoders, classes and relations, and needs no labels.
+    """
+    options = options or LoadOptions()
+    kept = {key: (like or {}).get(key) for key in ("unlabelled", "date_format")}
+    kept = {key: value for key, value in kept.items() if value and not getattr(options, key)}
+    reading = Reading(options.model_copy(update=kept), like)
+    with tempfile.TemporaryDirectory(prefix="laddernas-") as scratch:
+        unpacker = Unpacker(Path(scratch))
+        if isinstance(source, str) and source in named.NAMES:
+            graph = _from_arrays(named.read(source, downloads, unpacker, reading), edges, reading)
+        elif isinstance(source, str | os.PathLike):
+            graph = _from_path(_existing(source), edges, unpacker, reading)
+        elif any(kind.__module__.startswith("torch_geometric") for kind in type(source).__mro__):
+            graph = _from_arrays(pyg.arrays_of(source), edges, reading)
+        else:
+            graph = from_tables(source, _plain(edges, unpacker), reading)
+    pa.default_memory_pool().release_unused()
+    return graph, _report(graph, reading)
+
+
+def _existing(source: str | os.PathLike[str]) -> Path:
+    path = Path(source)
+    with refusing(f"{path.name} cannot be opened"):
+        if not str(source) or not path.exists():
+            raise InputError(
+                f"There is no file {source}. Data sets by name: {listed(list(named.NAMES))}."
+            )
+    return path
+
+
+def _from_path(path: Path, edges: Edges, unpacker: Unpacker, reading: Reading) -> Graph:
+    if path.is_dir() or path.suffix.lower() == ".zip":
+        files = folders.files(path if path.is_dir() else unpacker.zip(path))
+        stored = [
+            f
+            for f in files
+            if f.name in named.PLANETOID_FILES
+            or f.name.startswith("edge.csv")
+            and ogb.is_raw(f.parent)
+        ]
+        if len({file.parent for file in stored}) > 1 or len({file.name[:8] for file in stored}) > 1:
+            choices = sorted({file.parent.parent.name for file in stored})
+            raise InputError(f"{path.name} holds several data sets. Give one: {listed(choices)}.")
+        if stored and stored[0].name in named.PLANETOID_FILES:
+            found = named.planetoid(named.PLANETOID_FILES[stored[0].name], stored[0].parent)
+            return _from_arrays(found, edges, reading)
+        if stored:
+            return _from_arrays(ogb.read(stored[0].parent, unpacker, reading), edges, reading)
+        path, beside = folders.choose(path.name, files, bool(edges))
+        edges = [*edges, *((None, file) for file in beside)]
+    path = unpacker.file(path)
+    if path.suffix.lower() == ".npz":
+        return _from_arrays(arrays.read_npz(path), edges, reading)
+    if path.suffix.lower() in graph_files.SUFFIXES:
+        nodes, own = graph_files.read(path, reading)
+        return from_tables(nodes, [(arrays.PLAIN, own), *_plain(edges, unpacker)], reading)
+    return from_tables(path, _plain(edges, unpacker), reading)
+
+
+def _plain(edges: Edges, unpacker: Unpacker) -> Edges:
+    def plain(source: Any) -> Any:
+        if not isinstance(source, str | os.PathLike):
+            return source
+        path = _existing(source)
+        if path.suffix.lower() == ".zip" and len(files := folders.files(unpacker.zip(path))) == 1:
+            path = files[0]
+        return unpacker.file(path)
+
+    return [(name, plain(source)) for name, source in edges]
+
+
+def _from_arrays(found: arrays.Arrays, edges: Edges, reading: Reading) -> Graph:
+    unused = [
+        *reading.options.model_dump(exclude_defaults=True, exclude=FOR_ARRAYS),
+        *["edges"] * bool(edges),
+    ]
+    if unused:
+        flags = [f"--{name.replace('_', '-')}" for name in unused]
+        raise InputError(f"This graph is stored as arrays, and {listed(flags)} is for tables.")
+    return arrays.from_arrays(found, reading)
+
+
+def _report(graph: Graph, reading: Reading) -> Report:
+    notes = reading.notes + [f"{what}: {count:,}." for what, count in reading.counts.items()]
+    if not graph.x.shape[1]:
+        notes.append("The nodes have no features, so structural ones are used.")
+    if is_estimated(graph.relations):
+        notes.append(
+            "The meta-paths' edges are too many to count, and are estimated from a sample."
+        )
+    return Report(
         facts=facts(graph),
         classes=list(graph.classes),
         positive=None if graph.positive is None else graph.classes[graph.positive],
         split=reading.split,
         columns=reading.columns,
-        notes=reading.notes,
+        notes=notes,
         warnings=reading.warnings,
     )

@@ -54,7 +54,7 @@ def relation(
             (r["directed"] for r in reading.like["relations"] if r["name"] == name), None
         )
     keys, merged = _merged(_pair_keys(rows), rows)
-    reading.count(len(rows.source) - len(keys), f"Repeated edges of {name}, summed as weights")
+    reading.count(len(rows.source) - len(keys), "Repeated edges, summed as weights")
     some_return, mirrored = _returns(keys, merged)
     if directed is None:
         directed = not mirrored and (some_return or one_way)

@@ -4,16 +4,21 @@ import hashlib
 import os
 import shutil
 import tempfile
+import urllib.request
 from pathlib import Path
 
 import numpy as np
 
 from laddernas.errors import InputError
-from laddernas.graphs import arrays, pyg
+from laddernas.graphs import arrays, ogb, pyg
 from laddernas.graphs.reading import Reading, refusing
+from laddernas.graphs.unpacking import Unpacker
 
 PLANETOID = {"cora": "Cora", "citeseer": "CiteSeer", "pubmed": "PubMed"}
-NAMES = ("example", *PLANETOID, "pattern", "pattern-generated")
+PLANETOID_FILES = {f"ind.{name}.x": name for name in PLANETOID}
+OGB = {"ogbn-arxiv": "arxiv", "ogbn-products": "products"}
+OGB_URL = "https://snap.stanford.edu/ogb/data/nodeproppred"
+NAMES = ("example", *PLANETOID, *OGB, "pattern", "pattern-generated")
 
 # Planetoid's files are pickles, so only the published ones are ever opened.
 PLANETOID_PARTS = ("x", "tx", "allx", "y", "ty", "ally", "graph", "test.index")
@@ -24,7 +29,7 @@ PLANETOID_SHA256 = {
 }
 
 
-def read(name: str, downloads: Path | None, reading: Reading) -> arrays.Arrays:
+def read(name: str, downloads: Path | None, unpacker: Unpacker, reading: Reading) -> arrays.Arrays:
     if name == "example":
         reading.notes.append("This graph is synthetic: it was generated to try laddernas on.")
         return _example()
@@ -34,6 +39,11 @@ def read(name: str, downloads: Path | None, reading: Reading) -> arrays.Arrays:
         raw = next((f for f in folders if (f / f"ind.{name}.x").exists()), folders[0])
         _download_planetoid(name, raw)
         return planetoid(name, raw)
+    if name in OGB:
+        folder = root / name.replace("-", "_")  # where OGB's own loader keeps it
+        if not ogb.is_raw(folder / "raw"):
+            _download_ogb(OGB[name], folder)
+        return ogb.read(folder / "raw", unpacker, reading)
     from laddernas.graphs import pattern
 
     if name == "pattern-generated":
@@ -70,6 +80,17 @@ def _download_planetoid(name: str, raw: Path) -> None:
                 with tempfile.TemporaryDirectory(dir=raw) as partial:
                     fs.cp(f"{Planetoid.url}/{file}", partial, log=False)
                     Path(partial, file).replace(raw / file)
+
+
+def _download_ogb(name: str, folder: Path) -> None:
+    with refusing(f"{folder.name} could not be downloaded (OGB's raw folder will do instead)"):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as partial:
+            archive = Path(partial, f"{name}.zip")
+            response = urllib.request.urlopen(f"{OGB_URL}/{archive.name}", timeout=60)
+            with response, archive.open("wb") as file:
+                shutil.copyfileobj(response, file)
+            (Unpacker(Path(partial)).zip(archive) / name).replace(folder)
 
 
 def _example(nodes: int = 1200, classes: int = 4, words: int = 200) -> arrays.Arrays:

@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+FOR_ARRAYS = {"positive", "split", "split_seed", "directed"}  # the others are for tables
+
 
 class LoadOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
@@ -11,6 +13,7 @@ class LoadOptions(BaseModel):
     id: str | None = Field(None, description="The column of node ids that the edges refer to.")
     label: str | None = Field(None, description="The column to predict. Blank means unlabelled.")
     positive: str | None = Field(None, description="Of two classes, the positive. Default: rarer.")
+    unlabelled: list[str] = Field([], description="Labels that mean no label, besides a blank.")
     exclude: list[str] = Field([], description="Columns to leave out.")
     numbers: list[str] = Field([], description="Columns to read as numbers.")
     categories: list[str] = Field([], description="Columns to read as categories.")

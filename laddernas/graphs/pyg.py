@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from laddernas.errors import InputError
 from laddernas.graphs import arrays
 from laddernas.graphs.graph import Graph
 from laddernas.graphs.reading import Reading
@@ -21,6 +22,8 @@ def from_data(data: Data) -> Graph:
 def arrays_of(data: Data) -> dict[str, np.ndarray]:
     import torch
 
+    if not hasattr(data, "to_heterogeneous"):
+        raise InputError(f"Give a PyG Data with one type of node, not a {type(data).__name__}.")
     found = {}
     for name, value in data.to_dict().items():
         if name == "class_names":

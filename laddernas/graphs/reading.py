@@ -1,5 +1,6 @@
 """The state of one load: what the user asked for, and what to tell them."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ class Reading:
     columns: list[ColumnReport] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
 
     def column(self, name: str, read_as: str, detail: str = "") -> None:
         self.columns.append(ColumnReport(name=name, read_as=read_as, detail=detail))
@@ -25,7 +27,7 @@ class Reading:
     def count(self, number: int, what: str) -> None:
         """Note how often something was met, if at all."""
         if number:
-            self.notes.append(f"{what}: {number:,}.")
+            self.counts[what] += number
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""Node and edge tables, as people save them, to a `Graph`."""
