@@ -23,6 +23,8 @@ from laddernas.models.layers import Features
 from laddernas.models.links import Links
 from laddernas.models.stacked_ladder import StackedLadder
 
+DEEP = ("stacked-ladder", "gated-gcn")
+
 
 def build(candidate: Candidate, in_channels: int, classes: int, links: Links) -> nn.Module:
     """A new network for graphs with the relations of `links`, drawn from torch's generator."""
@@ -49,10 +51,20 @@ def build(candidate: Candidate, in_channels: int, classes: int, links: Links) ->
                 edge_channels(relations),
                 c.dropout,
                 c.degree,
+                reads_labels(c),
             )
         case "gated-gcn":
             edge_width = edge_channels(relations)
-            return GatedGCN(in_channels, last, classes, len(dims), edge_width, c.dropout, c.degree)
+            return GatedGCN(
+                in_channels,
+                last,
+                classes,
+                len(dims),
+                edge_width,
+                c.dropout,
+                c.degree,
+                reads_labels(c),
+            )
         case "mlp" | "gcn" | "graphsage":
             layer = {"mlp": Dense, "gcn": GCNLayer, "graphsage": SAGELayer}[c.model]
             return Stack([layer(*pair) for pair in [*hidden, (last, classes)]], c.dropout)
@@ -68,21 +80,34 @@ def build(candidate: Candidate, in_channels: int, classes: int, links: Links) ->
         case "han":
             semantic = [HANLayer(*pair, len(relations), c.heads, c.dropout) for pair in hidden]
             return Stack([*semantic, Dense(last, classes)], c.dropout)
+        case _:
+            raise InputError(f"{c.model} has a trainer of its own, and cannot use optimiser=adam.")
 
 
-def forward(network: nn.Module, candidate: Candidate, x: Features, links: Links) -> Tensor:
+def forward(
+    network: nn.Module,
+    candidate: Candidate,
+    x: Features,
+    links: Links,
+    labels: Tensor | None = None,
+) -> Tensor:
     """The logits of the candidate's network, which gets the graph in the form that it reads."""
     links = links.only(candidate.relations)
     if isinstance(network, LadderGCN):
         return network(x, links.adjacency())
     if isinstance(network, SemanticLadder):
         return network(x, [relation.adjacency() for relation in links.each()])
-    return network(x, links)
+    return network(x, links) if labels is None else network(x, links, labels)
+
+
+def reads_labels(candidate: Candidate) -> bool:
+    """Whether known labels are inputs. They then travel as far as the features do."""
+    return candidate.model in DEEP and candidate.label_hops > 0
 
 
 def _check(candidate: Candidate, relations: int) -> None:
     model, dims = candidate.model, candidate.hop_dims
-    if not dims and model in ("gated-gcn", "stacked-ladder"):
+    if not dims and model in DEEP:
         raise InputError(f"{model} needs at least one width in hop_dims.")
     if not dims and not candidate.own_dim and "ladder" in model:
         raise InputError(f"{model} needs a rung: give hop_dims or own_dim.")
@@ -94,5 +119,5 @@ def _check(candidate: Candidate, relations: int) -> None:
         )
     if model == "han" and not relations:
         raise InputError("han needs a relation, and the graph has none.")
-    if candidate.combine == "add" and model not in ("ladder-gcn", "semantic-ladder"):
+    if candidate.combine == "add" and model in ("ladder-gat", "stacked-ladder"):
         raise InputError(f"Only ladder-gcn and semantic-ladder can add their rungs, not {model}.")

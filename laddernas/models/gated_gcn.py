@@ -5,8 +5,9 @@ from __future__ import annotations
 from torch import Tensor, nn
 
 from laddernas.models.edges import Edges
+from laddernas.models.encoder import Encoder
 from laddernas.models.gates import EdgeUpdate, gated_mean
-from laddernas.models.layers import Dropout, Encoder, Features, Linear
+from laddernas.models.layers import Dropout, Features, Linear
 from laddernas.models.links import Links
 
 
@@ -45,18 +46,19 @@ class GatedGCN(nn.Module):
         edge_channels: int,
         dropout: float = 0.0,
         degree: bool = False,
+        labels: bool = False,
     ) -> None:
         super().__init__()
-        self.encoder = Encoder(in_channels, channels, degree, dropout)
+        self.encoder = Encoder(in_channels, channels, degree, labels * out_channels, dropout)
         self.edge_encoder = Linear(edge_channels, channels)
         self.layers = nn.ModuleList(GatedLayer(channels, dropout) for _ in range(layers))
         self.updates = nn.ModuleList(EdgeUpdate(channels, channels) for _ in range(layers - 1))
         self.head = Linear(channels, out_channels)
 
-    def forward(self, x: Features, links: Links) -> Tensor:
+    def forward(self, x: Features, links: Links, labels: Tensor | None = None) -> Tensor:
         edges = links.edges(loops=False)
         e = self.edge_encoder(edges.features)
-        h = self.encoder(x, links).to(e.dtype)
+        h = self.encoder(x, links, labels).to(e.dtype)
         for layer, update in zip(self.layers, self.updates, strict=False):
             h, e = layer(h, e, edges), update(h, e, edges)
         return self.head(self.layers[-1](h, e, edges))

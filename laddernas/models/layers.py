@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from laddernas.models.adjacency import SparseMatrix
 from laddernas.models.edges import Reweighable
 from laddernas.models.fast import dropout_mask
-from laddernas.models.links import Links
 
 Features = Tensor | SparseMatrix
 
@@ -18,9 +17,12 @@ Features = Tensor | SparseMatrix
 class Linear(nn.Module):
     """x W + b, with W of shape (in_channels, out_channels), drawn as Glorot and Bengio advise."""
 
-    def __init__(self, in_channels: int, out_channels: int, bias: bool = True) -> None:
+    def __init__(
+        self, in_channels: int, out_channels: int, bias: bool = True, gain: float = 1.0
+    ) -> None:
         super().__init__()
-        self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(in_channels, out_channels)))
+        weight = torch.empty(in_channels, out_channels)
+        self.weight = nn.Parameter(nn.init.xavier_uniform_(weight, gain))
         self.bias = nn.Parameter(torch.zeros(out_channels)) if bias else None
 
     def forward(self, x: Features) -> Tensor:
@@ -47,28 +49,3 @@ class Dropout(nn.Module):
         if self.training and self.p and isinstance(x, Reweighable):
             return x.with_values(self(x.values))
         return x
-
-
-class Encoder(nn.Module):
-    """The first layer of a deep network: x W + b, plus, with `degree`, a term in the log degree.
-
-    Means, attention and normalised gates cannot count a node's neighbours; the degree tells them.
-
-    Shapes: x (nodes, in_channels) -> (nodes, out_channels).
-    """
-
-    def __init__(self, in_channels: int, out_channels: int, degree: bool, dropout: float) -> None:
-        super().__init__()
-        self.dropout = Dropout(dropout)
-        self.features = Linear(in_channels, out_channels)
-        self.degree = (
-            nn.Sequential(nn.BatchNorm1d(1, affine=False), Linear(1, out_channels, bias=False))
-            if degree
-            else None
-        )
-
-    def forward(self, x: Features, links: Links) -> Tensor:
-        h = self.features(self.dropout.of_input(x))
-        if self.degree is None:
-            return h
-        return h + self.degree(links.adjacency("mean").degree.log1p()[:, None])

@@ -9,11 +9,13 @@ import torch
 from torch import Tensor, nn
 
 from laddernas.models.attention import Attention
+from laddernas.models.encoder import Encoder
 from laddernas.models.gates import EdgeUpdate, gated_mean
-from laddernas.models.layers import Dropout, Encoder, Features, Linear
+from laddernas.models.layers import Dropout, Features, Linear
 from laddernas.models.links import Links
 
 Aggregator = Literal["gcn", "mean", "gat", "gated"]
+GAIN = 0.35  # layers that start small, near the identity, learn in far fewer steps
 
 
 class LadderLayer(nn.Module):
@@ -30,14 +32,14 @@ class LadderLayer(nn.Module):
     ) -> None:
         super().__init__()
         self.dims, self.aggregator, channels = list(dims), aggregator, sum(dims)
-        self.rungs = Linear(channels, channels, bias=False)
+        self.rungs = Linear(channels, channels, bias=False, gain=GAIN)
         if aggregator == "gat":
             self.attentions = nn.ModuleList(
                 Attention(dim, heads, hop) for hop, dim in enumerate(dims[1:], start=1)
             )
         elif aggregator == "gated":
             self.update = EdgeUpdate(channels, sum(dims[1:]))
-        self.mix = Linear(channels, channels, bias=False)
+        self.mix = Linear(channels, channels, bias=False, gain=GAIN)
         self.norm = nn.BatchNorm1d(channels)
         self.dropout = Dropout(dropout)
 
@@ -77,18 +79,19 @@ class StackedLadder(nn.Module):
         edge_channels: int = 0,
         dropout: float = 0.0,
         degree: bool = False,
+        labels: bool = False,
     ) -> None:
         super().__init__()
         dims = [own_dim, *hop_dims]
-        self.encoder = Encoder(in_channels, sum(dims), degree, dropout)
+        self.encoder = Encoder(in_channels, sum(dims), degree, labels * out_channels, dropout)
         self.edge_encoder = Linear(edge_channels, sum(hop_dims)) if aggregator == "gated" else None
         self.layers = nn.ModuleList(
             LadderLayer(dims, aggregator, heads, dropout) for _ in range(layers)
         )
-        self.head = Linear(sum(dims), out_channels)
+        self.head = Linear(sum(dims), out_channels, gain=GAIN)
 
-    def forward(self, x: Features, links: Links) -> Tensor:
-        h, e = self.encoder(x, links), None
+    def forward(self, x: Features, links: Links, labels: Tensor | None = None) -> Tensor:
+        h, e = self.encoder(x, links, labels), None
         if self.edge_encoder is not None:
             e = self.edge_encoder(links.edges(loops=False).features)
         for layer in self.layers:

@@ -30,7 +30,9 @@ def recipe(model: ModelName, facts: Facts) -> Fields:
         "dropout": 0.5 if few else 0.3,
         "epochs": 100 if few else 150,
     }
-    deep = {"learning_rate": 0.02, "dropout": 0.5 if few else 0.2, "degree": True}
+    deep: Fields = {"learning_rate": 0.02, "degree": True}
+    if not few:
+        deep |= {"dropout": 0.1, "epochs": 120, "label_hops": int(facts.graphs == 1)}
     match model:
         case "gat" | "han":
             fields |= {"heads": 8 if few else 4}
@@ -47,7 +49,7 @@ def recipe(model: ModelName, facts: Facts) -> Fields:
             fields |= {"hop_dims": (32, 32, 16, 8), "heads": 2}
         case "stacked-ladder":
             fields |= deep | {"hop_dims": (16,), "own_dim": 16, "aggregator": "mean"}
-            fields |= {"layers": 2} if few else {"layers": 6, "epochs": 200}
+            fields |= {"layers": 2 if few else 6}
         case "gated-gcn":
             fields |= deep | {"hop_dims": (16,) * (2 if few else 4)}
     steps = min(facts.graphs, (facts.nodes + facts.edges) // GRAPH_BATCH)  # in an epoch, roughly
@@ -68,6 +70,9 @@ def network_space(model: ModelName, options: SearchOptions, facts: Facts) -> Spa
         Choice("dropout", [0.0, 0.2, 0.5, 0.7]),
         Choice("features", ["rows", "tfidf"]),
     ]
+
+    if model in ("stacked-ladder", "gated-gcn"):
+        training += [Choice("label_hops", [0, 1]), Choice("degree", [False, True])]
 
     def space(
         settings: list[Choice],
@@ -109,7 +114,17 @@ def network_space(model: ModelName, options: SearchOptions, facts: Facts) -> Spa
                 "hop_dims": list(takewhile(bool, widths)),  # a width of 0 ends the ladder
                 "heads": 2 if picked["aggregator"] == "gat" else 1,
             },
-            [{"layers": 2, "hop_dims": (32,), "own_dim": 32}, {"aggregator": "gat", "heads": 2}],
+            [
+                {"layers": 2, "hop_dims": (32,), "own_dim": 32, "dropout": 0.5},
+                {
+                    "layers": 12,
+                    "hop_dims": (8,),
+                    "own_dim": 8,
+                    "dropout": 0.0,
+                    "epochs": 2 * base["epochs"],
+                },
+                {"layers": 3, "aggregator": "gat", "heads": 2},
+            ],
         )
 
     depths, widths = {

@@ -11,24 +11,27 @@ import psutil
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.optim.adam import adam
 
 from laddernas.errors import InputError
-from laddernas.graphs.graph import TRAIN, VALIDATION, Graph, Matrix
-from laddernas.models.build import build, forward
+from laddernas.graphs.graph import TEST, TRAIN, UNLABELLED, VALIDATION, Graph, Matrix
+from laddernas.models.build import DEEP, build, forward, reads_labels
 from laddernas.models.candidate import Candidate
 from laddernas.models.fast import fast_dtype
 from laddernas.models.links import Links
 from laddernas.training.metrics import Metric, class_weights
+from laddernas.training.network_adam import Adam
 from laddernas.training.network_batches import Labelled, Subgraph, mini_batches, unlinked, whole
 from laddernas.training.network_sizes import training_floats
 from laddernas.training.records import MetricName
 
-DEEP = ("stacked-ladder", "gated-gcn")  # trained on a schedule, and in bfloat16 where that is fast
 CHECKS = 50  # validations in a full run
 PATIENCE = 0.25  # share of the epochs that may pass without a better score or loss...
 LEAST_PATIENCE = 10  # ...but at least this many epochs
 WARM_UP, COOL_DOWN = 0.05, 0.3  # shares of a deep network's steps
+FOLDS = 2  # where labels are inputs, a network sees all but one fold of them and predicts that one
+
+Rows = np.ndarray | Tensor
+NONE = np.zeros(0, np.int64)
 
 
 class Networks:
@@ -37,6 +40,7 @@ class Networks:
     def __init__(self, graph: Graph, x: Matrix, device: str) -> None:
         self.graph, self.x, self.device = graph, x, device
         self._links = Links(graph.relations, graph.nodes)
+        self._known = (graph.y != UNLABELLED) & ~np.isin(graph.split, (VALIDATION, TEST))
         self._labelled: dict[tuple[int, bool], list[Labelled]] = {}
 
     def fit(
@@ -59,7 +63,7 @@ class Networks:
             if epoch % every and not last:
                 continue
             logits = torch.cat(
-                [_infer(network, candidate, batch.subgraph)[batch.rows] for batch in validation]
+                [self._infer(network, candidate, b.subgraph)[b.rows] for b in validation]
             )
             if not logits.isfinite().all():
                 break
@@ -83,7 +87,12 @@ class Networks:
         network.load_state_dict(weights)
         out = torch.empty(self.graph.nodes, len(self.graph.classes))
         for subgraph in self._everything:
-            out[torch.from_numpy(subgraph.nodes)] = _infer(network, candidate, subgraph).cpu()
+            logits = self._infer(network, candidate, subgraph)
+            if reads_labels(candidate):
+                known = np.flatnonzero(self._known[subgraph.nodes])
+                for fold in np.array_split(np.random.default_rng(0).permutation(known), FOLDS):
+                    logits[fold] = self._infer(network, candidate, subgraph, hidden=fold)[fold]
+            out[torch.from_numpy(subgraph.nodes)] = logits.cpu()
         return out
 
     def _epochs(
@@ -95,7 +104,10 @@ class Networks:
         metric_name: MetricName,
         stop: Callable[[], bool],
     ) -> Iterator[tuple[int, bool]]:
-        """Train, and after each epoch yield its number and whether it is the last."""
+        """Train, and after each epoch yield its number and whether it is the last.
+
+        Deep networks follow a schedule, and step in bfloat16 where the hardware makes that fast.
+        """
         y = torch.cat([batch.y for batch in batches])
         shares = class_weights(metric_name, y, len(self.graph.classes)) * len(batches) / len(y)
         row_weights = shares.split([len(batch.y) for batch in batches])
@@ -103,22 +115,44 @@ class Networks:
         precision = torch.autocast(
             torch.device(self.device).type, torch.bfloat16, deep and dtype == torch.bfloat16
         )
-        optimiser = _Adam(network, candidate.weight_decay)
+        optimiser = Adam(network, candidate.weight_decay)
         rng, steps = np.random.default_rng(seed), candidate.epochs * len(batches)
         for epoch in range(1, candidate.epochs + 1):
             network.train()
             for step, index in enumerate(rng.permutation(len(batches)), (epoch - 1) * len(batches)):
-                batch = batches[index]
+                batch, weights, labels = batches[index], row_weights[index], None
+                subgraph = batch.subgraph
+                if reads_labels(candidate):
+                    asked = torch.from_numpy(rng.random(len(batch.y)) < 1 / FOLDS).to(self.device)
+                    labels, weights = (
+                        self._labels(subgraph, batch.rows[asked]),
+                        weights * asked * FOLDS,
+                    )
                 _average_statistics(network, step, len(batches))
                 with precision:
-                    logits = forward(network, candidate, batch.subgraph.x, batch.subgraph.links)
+                    logits = forward(network, candidate, subgraph.x, subgraph.links, labels)
                 losses = F.cross_entropy(logits[batch.rows].float(), batch.y, reduction="none")
                 rate = candidate.learning_rate * (_schedule(step, steps) if deep else 1)
-                optimiser.step(losses @ row_weights[index], rate)
+                optimiser.step(losses @ weights, rate)
                 if stop():
                     yield epoch, True
                     return
             yield epoch, epoch == candidate.epochs
+
+    @torch.no_grad()
+    def _infer(
+        self, network: nn.Module, candidate: Candidate, subgraph: Subgraph, hidden: Rows = NONE
+    ) -> Tensor:
+        labels = self._labels(subgraph, hidden) if reads_labels(candidate) else None
+        return forward(network.eval(), candidate, subgraph.x, subgraph.links, labels)
+
+    def _labels(self, subgraph: Subgraph, hidden: Rows) -> Tensor:
+        """The known labels, one-hot, but for the `hidden` rows: no node may see its own."""
+        nodes = subgraph.nodes[:, None]
+        shown = self._known[nodes] & (self.graph.y[nodes] == np.arange(len(self.graph.classes)))
+        labels = torch.from_numpy(shown).to(self.device, torch.float32)
+        labels[hidden] = 0
+        return labels
 
     def _network(self, candidate: Candidate, seed: int) -> nn.Module:
         with torch.random.fork_rng(devices=[]):
@@ -165,42 +199,6 @@ class Networks:
                 f"{free / 1e9:,.1f} GB are free. Use fewer or narrower layers, or fewer relations."
             )
         return parameters
-
-
-class _Adam:
-    """Adam with an L2 penalty. Making a `torch.optim.Adam` imports torch's compiler, for 1.4 s."""
-
-    def __init__(self, network: nn.Module, weight_decay: float) -> None:
-        self.parameters: list[Tensor] = list(network.parameters())
-        self.weight_decay = weight_decay
-        self.means = [torch.zeros_like(parameter) for parameter in self.parameters]
-        self.squares = [torch.zeros_like(parameter) for parameter in self.parameters]
-        self.steps = [parameter.new_zeros(()) for parameter in self.parameters]
-
-    def step(self, loss: Tensor, rate: float) -> None:
-        grads = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
-        with torch.no_grad():
-            adam(
-                self.parameters,
-                [grad.contiguous() for grad in grads],  # the fused kernel ignores strides
-                self.means,
-                self.squares,
-                [],
-                self.steps,
-                fused=True,
-                amsgrad=False,
-                beta1=0.9,
-                beta2=0.999,
-                lr=rate,
-                weight_decay=self.weight_decay,
-                eps=1e-8,
-                maximize=False,
-            )
-
-
-@torch.no_grad()
-def _infer(network: nn.Module, candidate: Candidate, subgraph: Subgraph) -> Tensor:
-    return forward(network.eval(), candidate, subgraph.x, subgraph.links)
 
 
 def _schedule(step: int, steps: int) -> float:
