@@ -13,13 +13,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from laddernas.errors import InputError
-from laddernas.graphs.graph import TEST, TRAIN, UNLABELLED, VALIDATION, Graph, Matrix
+from laddernas.graphs.graph import TRAIN, UNLABELLED, VALIDATION, Graph, Matrix
 from laddernas.models.build import DEEP, build, forward, reads_labels
 from laddernas.models.candidate import Candidate
 from laddernas.models.fast import fast_dtype
 from laddernas.models.links import Links
+from laddernas.training.adam import Adam
 from laddernas.training.metrics import Metric, class_weights
-from laddernas.training.network_adam import Adam
 from laddernas.training.network_batches import Labelled, Subgraph, mini_batches, unlinked, whole
 from laddernas.training.network_sizes import training_floats
 from laddernas.training.records import MetricName
@@ -40,7 +40,7 @@ class Networks:
     def __init__(self, graph: Graph, x: Matrix, device: str) -> None:
         self.graph, self.x, self.device = graph, x, device
         self._links = Links(graph.relations, graph.nodes)
-        self._known = (graph.y != UNLABELLED) & ~np.isin(graph.split, (VALIDATION, TEST))
+        self._known = (graph.y != UNLABELLED) & (graph.split <= TRAIN)
         self._labelled: dict[tuple[int, bool], list[Labelled]] = {}
 
     def fit(
@@ -115,7 +115,7 @@ class Networks:
         precision = torch.autocast(
             torch.device(self.device).type, torch.bfloat16, deep and dtype == torch.bfloat16
         )
-        optimiser = Adam(network, candidate.weight_decay)
+        optimiser = Adam(network.parameters(), candidate.weight_decay)
         rng, steps = np.random.default_rng(seed), candidate.epochs * len(batches)
         for epoch in range(1, candidate.epochs + 1):
             network.train()
