@@ -53,7 +53,7 @@ class Networks:
         graph, classes = self.graph, len(self.graph.classes)
         training, validation = (self._batches(candidate, part) for part in (TRAIN, VALIDATION))
         parameters = self._check_memory(candidate, [batch.subgraph for batch in training])
-        network = self._network(candidate, seed)
+        network = self._build(candidate, "cpu", seed).to(self.device)
         y = torch.cat([batch.y for batch in validation])
         metric = Metric(metric_name, y, classes, graph.positive)
 
@@ -83,8 +83,9 @@ class Networks:
 
     def logits(self, candidate: Candidate, weights: dict[str, Tensor]) -> Tensor:
         """(nodes, classes), on the CPU. The graph need not be the one that trained the weights."""
-        network = self._network(candidate, seed=0)
-        network.load_state_dict(weights)
+        network = self._build(candidate, "meta")
+        network.load_state_dict(weights, assign=True)
+        network.to(self.device)
         out = torch.empty(self.graph.nodes, len(self.graph.classes))
         for subgraph in self._everything:
             logits = self._infer(network, candidate, subgraph)
@@ -154,11 +155,11 @@ class Networks:
         labels[hidden] = 0
         return labels
 
-    def _network(self, candidate: Candidate, seed: int) -> nn.Module:
-        with torch.random.fork_rng(devices=[]):
+    def _build(self, candidate: Candidate, device: str, seed: int = 0) -> nn.Module:
+        """A seed draws the same weights for every device. On "meta", nothing is allocated."""
+        with torch.random.fork_rng(devices=[]), torch.device(device):
             torch.default_generator.manual_seed(seed)
-            network = build(candidate, self.x.shape[1], len(self.graph.classes), self._links)
-        return network.to(self.device)
+            return build(candidate, self.x.shape[1], len(self.graph.classes), self._links)
 
     def _batches(self, candidate: Candidate, part: int) -> list[Labelled]:
         """Only graphs that hold nodes of the part, so no other graph enters a statistic."""
@@ -184,11 +185,8 @@ class Networks:
 
     def _check_memory(self, candidate: Candidate, subgraphs: list[Subgraph]) -> int:
         """Refuse a candidate whose training step cannot fit. Returns its number of parameters."""
-        classes = len(self.graph.classes)
-        with torch.random.fork_rng(devices=[]), torch.device("meta"):
-            shapes = build(candidate, self.x.shape[1], classes, self._links)
-        parameters = sum(parameter.numel() for parameter in shapes.parameters())
-        per_node, per_message = training_floats(candidate, classes)
+        parameters = sum(each.numel() for each in self._build(candidate, "meta").parameters())
+        per_node, per_message = training_floats(candidate, len(self.graph.classes))
         floats = 6 * parameters + per_node * max(len(subgraph.nodes) for subgraph in subgraphs)
         if per_message:
             links = (subgraph.links.only(candidate.relations) for subgraph in subgraphs)
