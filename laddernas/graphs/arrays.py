@@ -97,7 +97,7 @@ def _numbers(arrays: Arrays, name: str, shape: tuple[int | None, ...]) -> np.nda
         raise InputError(f"{name} must hold numbers, not {array.dtype}.")
     if array.ndim == 2 and len(shape) == 1 and array.shape[1] == 1:
         array = array[:, 0]
-    elif array.ndim == 1 and len(shape) == 2 and len(array) == shape[0] != 2:
+    elif array.ndim == 1 and len(shape) == 2 and len(array) == shape[0]:
         array = array[:, None]
     fits = array.ndim == len(shape) and all(
         wanted in (None, size) for wanted, size in zip(shape, array.shape, strict=True)

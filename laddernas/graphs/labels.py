@@ -9,7 +9,7 @@ import numpy as np
 from laddernas.errors import InputError
 from laddernas.graphs import drawing, limits
 from laddernas.graphs.graph import TEST, TRAIN, UNLABELLED, UNUSED, VALIDATION, Graph, Relation
-from laddernas.graphs.reading import Reading
+from laddernas.graphs.reading import Reading, plain
 from laddernas.graphs.report import listed
 
 PART_NAMES = {TRAIN: "training", VALIDATION: "validation", TEST: "test"}
@@ -37,6 +37,7 @@ def settled(draft: Graph, reading: Reading) -> Graph:
     lone = [name for name, count in zip(classes, counts, strict=True) if count == 1]
     if lone:
         reading.notes.append(f"Classes with a single label to learn from: {listed(lone)}.")
+    reading.warn_if_alike(classes, "classes")
     positive = _positive(classes, counts, reading.options.positive)
     schema = draft.schema | {
         "features": draft.x.shape[1],
@@ -114,7 +115,11 @@ def _like(draft: Graph, like: dict[str, Any], reading: Reading) -> Graph:
             f"{like['features']:,}."
         )
     classes = tuple(like["classes"])
-    y = _recoded(draft.y, draft.classes, classes, unknown=UNLABELLED)
+    spelt = {plain(name): name for name in classes}  # a spreadsheet saves True as TRUE
+    given = tuple(
+        name if name in classes else spelt.get(plain(name), name) for name in draft.classes
+    )
+    y = _recoded(draft.y, given, classes, unknown=UNLABELLED)
     unknown = int(((y == UNLABELLED) & (draft.y != UNLABELLED)).sum())
     reading.count(unknown, "Labels left out, as the model does not know their class")
     reading.split = "every known label"

@@ -71,8 +71,7 @@ def _from_path(path: Path, edges: Edges, unpacker: Unpacker, reading: Reading) -
             f
             for f in files
             if f.name in named.PLANETOID_FILES
-            or f.name.startswith("edge.csv")
-            and ogb.is_raw(f.parent)
+            or (f.name.startswith("edge.csv") and ogb.is_raw(f.parent))
         ]
         if len({file.parent for file in stored}) > 1 or len({file.name[:8] for file in stored}) > 1:
             choices = sorted({file.parent.parent.name for file in stored})

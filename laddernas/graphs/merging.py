@@ -58,13 +58,15 @@ def relation(
     some_return, mirrored = _returns(keys, merged)
     if directed is None:
         directed = not mirrored and (some_return or one_way)
-    if directed:
-        low, high = _ends(keys >> 1)
-        ends = np.where((keys & 1).astype(bool), (high, low), (low, high))
-    else:
-        keys >>= 1
+    backward = (keys & 1).astype(bool)
+    keys >>= 1
+    if not directed and (some_return or rows.period is not None):
         keys, merged = _merged(keys, merged, np.maximum if mirrored else np.add)
-        ends = _ends(keys)
+    ends = _ends(keys)
+    if directed:
+        higher = ends[1, backward]
+        ends[1, backward] = ends[0, backward]
+        ends[0, backward] = higher
     return _relation(name, ends, merged, directed=directed)
 
 
@@ -116,10 +118,11 @@ def _merged(
     weight, features, period = rows.weight, rows.features, rows.period
     if weight is None and features is None and period is None:
         keys.sort()
-        first = run_starts(keys)
-        counts = np.diff(np.flatnonzero(first), append=len(keys)).astype(np.float32)
-        return keys[first], _Values(counts, None, None)
-    order = np.argsort(keys, kind="stable") if period is None else np.lexsort((period, keys))
+        repeats = np.flatnonzero(keys[1:] == keys[:-1])
+        counts = np.ones(len(keys) - len(repeats), np.float32)
+        np.add.at(counts, repeats - np.arange(len(repeats)), 1)
+        return np.delete(keys, repeats), _Values(counts, None, None)
+    order = np.argsort(keys) if period is None else np.lexsort((period, keys))
     if period is not None:
         first = run_starts(keys[order])
         order = order[period[order] == period[order[first]][np.cumsum(first) - 1]]
@@ -140,7 +143,7 @@ def _returns(keys: np.ndarray, values: _Values) -> tuple[bool, bool]:
     weight = values.weight
     if values.period is not None:
         keys, weight = keys[values.period == TRAIN], weight[values.period == TRAIN]
-    both = (keys[1:] ^ keys[:-1]) == 1
+    both = (keys[1:] ^ keys[:-1]) == 1  # neighbours that differ only in the direction bit
     everyone = 2 * int(both.sum()) == len(keys)
     return bool(both.any()), everyone and np.array_equal(weight[::2], weight[1::2])
 

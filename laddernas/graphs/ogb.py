@@ -1,4 +1,4 @@
-"""The raw folder of an OGB node-property data set. Its pickled `processed` folder is never opened."""
+"""The raw folder of an OGB node-property data set. The pickles beside it are never opened."""
 
 from pathlib import Path
 

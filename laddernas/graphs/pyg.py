@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy.sparse as sp
 
 from laddernas.errors import InputError
 from laddernas.graphs import arrays
@@ -32,16 +33,10 @@ def arrays_of(data: Data) -> dict[str, np.ndarray]:
             tensor = value.detach().cpu()
             tensor = tensor.float() if tensor.dtype == torch.bfloat16 else tensor
             if name == "x" and tensor.layout != torch.strided:
-                csr = tensor.to_sparse_csr()
-                parts = (
-                    csr.values(),
-                    csr.col_indices(),
-                    csr.crow_indices(),
-                    torch.tensor(csr.shape),
-                )
-                found |= {
-                    key: part.numpy().copy() for key, part in zip(arrays.CSR, parts, strict=True)
-                }
+                coo = tensor.to_sparse_coo().coalesce()
+                csr = sp.csr_array((coo.values().numpy(), coo.indices().numpy()), tuple(coo.shape))
+                parts = (csr.data, csr.indices, csr.indptr, np.array(csr.shape))
+                found |= dict(zip(arrays.CSR, parts, strict=True))
             else:
                 found["graph_id" if name == "batch" else name] = tensor.to_dense().numpy()
     return found

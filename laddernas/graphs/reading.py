@@ -1,14 +1,15 @@
 """The state of one load: what the user asked for, and what to tell them."""
 
+import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 from laddernas.errors import InputError
 from laddernas.graphs.options import LoadOptions
-from laddernas.graphs.report import ColumnReport
+from laddernas.graphs.report import ColumnReport, listed
 
 
 @dataclass
@@ -28,6 +29,18 @@ class Reading:
         """Note how often something was met, if at all."""
         if number:
             self.counts[what] += number
+
+    def warn_if_alike(self, names: Iterable[str], what: str) -> None:
+        groups: dict[str, list[str]] = {}
+        for name in names:
+            groups.setdefault(plain(name), []).append(ascii(name))
+        if alike := [" and ".join(group) for group in groups.values() if len(group) > 1]:
+            self.warnings.append(f"These look alike, but are different {what}: {listed(alike)}.")
+
+
+def plain(name: str) -> str:
+    """Without the differences that a slip in typing makes."""
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
 @contextmanager

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from laddernas.errors import InputError
 from laddernas.graphs import arrays, labels, limits
@@ -62,7 +61,9 @@ def from_tables(
     if label is not None and label == id_column:
         raise InputError(f"The column {label!r} cannot be both the id and the label.")
     y, classes = (
-        roles.labels(nodes, label, reading) if label else (np.full(len(nodes), UNLABELLED), ())
+        roles.labels(nodes, label, split != TEST, reading)
+        if label
+        else (np.full(len(nodes), UNLABELLED), ())
     )
     dated = period = None
     if date and not like:
@@ -85,7 +86,7 @@ def from_tables(
             )
     else:
         encoders = features.fitted(
-            nodes, free, None if period is None else period == TRAIN, reading
+            nodes, free, ids, None if period is None else period == TRAIN, reading
         )
     try:
         relations, edge_roles = _relations(edge_tables, known, dated, reading)
@@ -93,8 +94,6 @@ def from_tables(
         raise _wrong_id(str(error), nodes, id_column, edge_tables) from None
     graph_id = _graph_ids(nodes, graph_column) if graph_column else None
     arrays.check_graphs(relations, graph_id)
-    del edge_tables
-    pa.default_memory_pool().release_unused()
     x = features.encoded(nodes, encoders, reading)
     schema = {
         "id": id_column,
@@ -128,9 +127,11 @@ def _edge_table(source: Source, reading: Reading) -> Table:
     given = (options.edge_source, options.edge_target, options.edge_weight, options.edge_type)
     expected = {names.key(name) for name in given if name}
     usual = names.USUAL | expected
-    return table.read(
-        source, reading, expected, lambda first, _: len(usual & set(map(names.key, first))) > 1
-    )
+
+    def is_header(first: list[str], verdict: bool | None) -> bool:
+        return len(usual & set(map(names.key, first))) > 1 or bool(verdict and not first[0])
+
+    return table.read(source, reading, expected, is_header)
 
 
 def _node_table(source: Source, edges: list[Table], reading: Reading) -> Table:
@@ -148,9 +149,7 @@ def _node_table(source: Source, edges: list[Table], reading: Reading) -> Table:
     def is_header(first: list[str], verdict: bool | None) -> bool:
         if options.header is not None or verdict is not None:
             return bool(verdict if options.header is None else options.header)
-        cells = pa.array(first[:1])
-        ends = (c[1:] for edge in edges for c in edge.columns.values() if values.is_text(c))
-        return not any(pc.any(pc.is_in(column, cells)).as_py() for column in ends)
+        return not any(links.mentions(edge, first[0]) for edge in edges)
 
     if isinstance(source, Path):
         expected = {names.key(name) for name in given if name and not name.isdecimal()}
@@ -230,7 +229,7 @@ def _relations(
 def _wrong_id(
     problem: str, nodes: Table, chosen: str | None, edges: dict[str, Table]
 ) -> InputError:
-    fits = roles.id_fits(nodes, list(edges.values()), {chosen or ""})
+    fits = roles.id_fits(nodes, [edge for edge in edges.values() if edge.columns], {chosen or ""})
     better = [name for name, fit in fits.items() if fit > 0.5]
     advice = (
         f"The edges fit {listed(better)}: give --id {better[0]}."

@@ -24,6 +24,7 @@ def fit_number(cells: np.ndarray) -> Encoder:
     ordered = np.sort(_single(cells))  # so that no sum depends on the order of the rows
     known = ordered[: np.searchsorted(ordered, np.nan)]
     encoder: Encoder = {"gaps": len(known) < len(cells), "knee": None, "mean": 0.0, "spread": 1.0}
+    encoder["filled"] = int(np.count_nonzero(known)) / max(len(known), 1)
     if not len(known):
         return encoder
     zeros = np.searchsorted(known, 0, "right") if known[0] >= 0 else 0
@@ -40,7 +41,7 @@ def fit_number(cells: np.ndarray) -> Encoder:
         sizes = np.sort(np.abs(known[known != 0]))
         encoder["knee"] = float(f"{sizes[len(sizes) // 10]:.1g}")
         mean, spread, _ = _moments(np.arcsinh(known.astype(np.float64) / encoder["knee"]))
-    return encoder | {"mean": mean, "spread": spread or 1.0}
+    return encoder | {"mean": mean, "spread": spread or 1.0, "filled": 1.0}
 
 
 def number(encoder: Encoder, cells: np.ndarray) -> list[np.ndarray]:
@@ -107,7 +108,7 @@ def tokens(column: Column, kind: str, separator: str | None) -> tuple[np.ndarray
 
 
 def fit_words(rows: np.ndarray, words: Column, kind: str) -> list[str]:
-    """The commonest words. One that a single row has teaches nothing, and is that row's own data."""
+    """The commonest words. One that a single row has teaches nothing, and would expose it."""
     seen, codes = values.distinct(words)
     counts = np.bincount(
         _bag(rows, codes, rows.max(initial=0) + 1, len(seen)).indices, minlength=len(seen)

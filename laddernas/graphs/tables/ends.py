@@ -1,17 +1,20 @@
 """The two ends of an edge table, and whether the second is a node or some other thing."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 
 from laddernas.errors import InputError
 from laddernas.graphs.options import LoadOptions
+from laddernas.graphs.reading import Reading
 from laddernas.graphs.report import listed
 from laddernas.graphs.tables import names, values
 from laddernas.graphs.tables.table import Table
 
 SAMPLE = 100_000  # rows that show which columns hold ids
+FEW_ROWS = 30  # these may look numbered apart by chance
 WHOLE = r"^(0|[1-9]\d{0,14})$"
 
 
@@ -93,47 +96,58 @@ def _spread_like_ids(table: Table, columns: list[str], nodes: Nodes) -> bool:
     return any(size > min(len(nodes.ids), len(table)) / 2 for size in sizes)
 
 
-def things_end(table: Table, ends: tuple[str, str], relation: str, nodes: Nodes) -> str | None:
+def things_end(
+    table: Table, ends: tuple[str, str], relation: str, nodes: Nodes, reading: Reading
+) -> str | None:
     """The end that holds other things than nodes, if one does."""
     known = nodes.known(table, list(ends))
-    named = [end for end in ends if names.subjects(end) & nodes.subjects]
+    about = {end: names.subjects(end) for end in ends}
+    named = [end for end in ends if about[end] & nodes.subjects]
     node, other = sorted(ends, key=lambda end: (known[end] < 0.5, end not in named))
     if known[node] < 0.5:
         return None  # refused later, as edges to unknown ids
     if known[other] < 0.02 and known[node] > 0.9:
         return other
-    alike = names.subjects(node) == names.subjects(other) or names.subjects(node) & names.subjects(
-        other
-    )
-    if not table.header or alike or names.subjects(other) & (names.PEER | nodes.subjects):
+    if not table.header or about[node] == about[other] or about[other] & names.PEER:
         return None
-    anchored = node in named or bool(names.subjects(other) & names.subjects(relation))
-    numbering = _own_numbering(
-        values.text(table.columns[other], other), nodes, known[other], known[node]
-    )
-    if anchored and numbering:
+    # The header says that one end is a node and the other is not, or the relation is named for it.
+    told = named == [node] or (not named and bool(about[other] & names.subjects(relation)))
+    cells = values.text(table.columns[other], other)
+    numbering = _numbering(cells, nodes, known[other], known[node])
+    if told and numbering == "own":
         return other
-    if numbering is False or (not anchored and numbering is None):
-        return None
-    raise InputError(
-        f"In {table.name}, {other!r} may hold nodes, or other things whose numbers overlap the "
-        f"nodes' ids. Say which: --node-edges {relation} for edges from node to node, or "
-        f"--meta-path {relation} to link the nodes that share a value of {other!r}."
+    choices = (
+        f"--node-edges {relation} for edges from node to node, or --meta-path {relation} to link "
+        f"the nodes that share a value of {other!r}."
     )
+    if (numbering == "own" and len(table) > FEW_ROWS) or (told and numbering == "unclear"):
+        raise InputError(
+            f"In {table.name}, {other!r} may hold nodes, or other things whose numbers overlap "
+            f"the nodes' ids. Say which: {choices}"
+        )
+    if told and numbering == "the same range":
+        reading.warnings.append(
+            f"In {table.name}, {other!r} has the range of the nodes' ids, so it is read as nodes. "
+            f"To settle it: {choices}"
+        )
+    return None
 
 
-def _own_numbering(cells: values.Column, nodes: Nodes, known: float, beside: float) -> bool | None:
-    """Whether a column's values are numbered apart from the nodes; None when it is hard to say."""
+def _numbering(
+    cells: values.Column, nodes: Nodes, known: float, beside: float
+) -> Literal["own", "ids", "the same range", "unclear"]:
+    """How a column is numbered, given the share of it that are ids, and that of the other end."""
     seen = cells.unique().drop_null()
     if not (values.matches(seen, WHOLE).all() and values.matches(nodes.ids, WHOLE).all()):
-        return known < 0.5 <= beside - known  # words do not match ids by chance
+        return "own" if beside - known > 0.5 else "ids"  # words do not match ids by chance
     numbers, ids = (array.cast(pa.int64()).to_numpy() for array in (seen, nodes.ids))
     span, id_span = np.ptp(numbers) + 1, np.ptp(ids) + 1
+    by_chance = ((ids >= numbers.min()) & (ids <= numbers.max())).sum() / span
+    if known > 0.5 and known > by_chance + 0.25:
+        return "ids"  # it avoids the gaps between the ids
     counted = numbers.min() <= 1 and len(numbers) >= 0.98 * span
-    if len(ids) < id_span / 2:  # ids with many gaps are not hit by chance either
-        return bool(known < 0.5)
     if known < beside - 0.02:
-        return True if counted or known < 0.5 else None
-    if span >= 0.95 * id_span:
-        return False
-    return True if counted or span < id_span / 10 else None
+        return "own" if counted or known < 0.5 else "unclear"
+    if span >= (0.95 if counted else 0.8) * id_span:
+        return "the same range"
+    return "own" if counted or span < id_span / 10 else "unclear"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
 import scipy.sparse as sp
 
 from laddernas.errors import InputError
@@ -10,7 +11,7 @@ from laddernas.graphs import limits
 from laddernas.graphs.graph import Matrix
 from laddernas.graphs.reading import Reading
 from laddernas.graphs.report import listed
-from laddernas.graphs.tables import encoders, kinds, values
+from laddernas.graphs.tables import encoders, kinds, names, values
 from laddernas.graphs.tables.encoders import Encoder
 from laddernas.graphs.tables.table import Table
 
@@ -21,9 +22,9 @@ Block = np.ndarray | sp.sparray  # one dense column, or any number of sparse one
 
 
 def fitted(
-    table: Table, columns: list[str], rows: np.ndarray | None, reading: Reading
+    table: Table, columns: list[str], ids: pa.Array, rows: np.ndarray | None, reading: Reading
 ) -> list[Encoder]:
-    """Encoders for `columns`, fitted on the mask `rows`, or on all rows."""
+    """Encoders for `columns`, fitted on the mask `rows`, or on all rows, in the names' order."""
     options = reading.options
     asked = {"number": options.numbers, "category": options.categories, "text": options.text}
     flags = {"number": "--numbers", "category": "--categories", "text": "--text"}
@@ -33,7 +34,7 @@ def fitted(
         column = table.columns[name] if rows is None else table.columns[name].filter(rows)
         if name in named:
             encoder: Encoder = {"kind": named[name]}
-        elif kinds.is_identifier(table.columns[name], name):
+        elif kinds.is_identifier(table.columns[name], name, ids):
             encoder = kinds.left_out("an id or a row number")
         else:
             encoder = kinds.kind_of(column, name, table.spelling)
@@ -41,7 +42,7 @@ def fitted(
         reading.column(name, encoder["kind"], _detail(encoder))
         if encoder["kind"] != "left out":
             found.append(encoder)
-    return found
+    return sorted(found, key=lambda encoder: names.in_order(encoder["name"]))
 
 
 def _fit(encoder: Encoder, column: values.Column, spelling: values.Spelling) -> Encoder:
@@ -103,9 +104,7 @@ def _filled(encoder: Encoder) -> float:
     """Roughly how many of a row's columns are not zero."""
     if "items" in encoder:
         return sum(map(_filled, encoder["items"]))
-    if "words" in encoder:
-        return 1
-    return _width(encoder) if encoder["mean"] or encoder["spread"] != 1 else 0.1
+    return 1 if "words" in encoder else _width(encoder) * encoder["filled"]
 
 
 def _blocks(
@@ -122,8 +121,8 @@ def _blocks(
         parsed = (values.dates if kind == "date" else values.numbers)(column, name, spelling)
         if parsed.unread is not None:
             problem = f"Some cells of {name!r} are not {kind}s, such as {parsed.unread[:40]!r}."
-            if reading.like is not None and parsed.share < 0.5:
-                raise InputError(f"{problem} The model was trained on {kind}s there.")
+            if parsed.share < 0.5:
+                raise InputError(f"{problem} The column is to be read as {kind}s.")
             reading.warnings.append(f"{problem} They are read as gaps.")
         yield from (encoders.date if kind == "date" else encoders.number)(encoder, parsed.values)
 

@@ -10,7 +10,7 @@ from laddernas.graphs.tables import encoders, names, values
 from laddernas.graphs.tables.encoders import Encoder
 from laddernas.graphs.tables.values import MOSTLY, Column, Spelling
 
-NUMBER_LIST = r"^[\[({]\s*([-+]?[\d.]+([eE][-+]?\d+)?[\s,;]*)*[\])}]$"
+NUMBER_LIST = r"^[\[({]\s*(-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?([\s,;]+|[\])}]$))*[\])}]?$"
 FEW_ROWS = 20  # below this, values may all differ by chance
 
 
@@ -18,13 +18,18 @@ def left_out(why: str) -> Encoder:
     return {"kind": "left out", "why": why}
 
 
-def is_identifier(column: Column, name: str) -> bool:
-    """An id or a row number: named like one and all different, or counting the rows."""
-    if values.is_list(column) or pa.types.is_nested(column.type):
+def is_identifier(column: Column, name: str, ids: pa.Array) -> bool:
+    """A copy of the ids, a column named like an id whose cells differ, or one that counts rows."""
+    if not values.is_text(column) and not values.is_number(column):
         return False
+    if all(
+        values.text(column[:end], name).equals(pa.chunked_array([ids[:end]])) for end in (1, None)
+    ):
+        return True
     if names.is_id(name) or names.key(name) in names.ROW_NUMBER:
         filled = len(column) - column.null_count
-        return filled > 0 and pc.count_distinct(column).as_py() >= MOSTLY * filled
+        different = filled > 0 and pc.count_distinct(column).as_py() >= MOSTLY * filled
+        return different and not values.has_fractions(column, name)
     if len(column) < FEW_ROWS or column.null_count:
         return False
     if values.is_text(column) and values.matches(column, r"^\d{1,15}(\.0)?$").all():
@@ -47,7 +52,7 @@ def kind_of(column: Column, name: str, spelling: Spelling) -> Encoder:
         return left_out(f"of type {column.type}")
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
         return {"kind": "date"}
-    code = bool(names.words(name) & names.CODE)
+    code = bool(names.words(name) & names.CODE) and not values.has_fractions(column, name)
     if values.is_number(column) and not code:
         return {"kind": "number"}
     column = values.text(column, name).drop_null()

@@ -15,7 +15,7 @@ BLANKS = r"\s+"  # any run of spaces and tabs
 DELIMITERS = ("\t", ";", ",", "|", " ", BLANKS)  # of two that fit, the first is taken
 SAMPLE_LINES, SAMPLE_CHARACTERS, LONGEST_LINE = 200, 1 << 20, 1 << 23
 TITLE_ROWS = 12
-COMMENT = re.compile(r"#+(\s|$)|%|// ")
+COMMENT = re.compile(r"#+(\s|$)|%|// |```")
 FIGURE = re.compile(r"[-+$€£(]*\.?\d[\d.,:/ TZ+-]*([eE][-+]?\d+)?[%)]?|true|false", re.IGNORECASE)
 
 Row = list[str]
@@ -58,9 +58,9 @@ def find(path: Path, encoding: str, expected: set[str]) -> Layout:
     start, header = _start(rows[comments:], width, expected)
     start += comments
     first, body = rows[start], rows[start + 1 :]
-    if header and len(first) == width - 1 and all(row[-1] for row in body):
-        if len({row[0] for row in body}) == len(body):
-            first = ["", *first]  # R writes no header above its row names
+    row_names = len({row[0] for row in body}) == len(body) and all(row[-1] for row in body)
+    if header and len(first) == width - 1 and row_names:
+        first = ["", *first]  # R writes no header above its row names
     width = max(width, len(first))
     cells = {cell for row in body for cell in row}
     return Layout(
@@ -128,7 +128,7 @@ def _start(rows: list[Row], width: int, expected: set[str]) -> tuple[int, bool |
     """The first row of the table, below any title, and whether it is a header."""
     usual = names.USUAL | expected
     filled = [sum(map(bool, row)) for row in rows[: TITLE_ROWS + 1]]
-    wide = [at for at, row in enumerate(rows) if len(row) >= width][0]
+    wide = next(at for at, row in enumerate(rows) if len(row) >= width)
     for at in range(min(len(rows) - 1, TITLE_ROWS)):
         row, above = rows[at], rows[:at]
         if len(row) < width - 1 or filled[at] < min(2, width):
@@ -141,7 +141,10 @@ def _start(rows: list[Row], width: int, expected: set[str]) -> tuple[int, bool |
         next_named = max((_named(r, usual) for r in rows[at + 1 : TITLE_ROWS]), default=0)
         if not less or (next_named > max(named, 1) and not named):
             continue
-        verdict = _is_header(row, rows[at + 1 :], named) if len(row) >= width else named > 1 or None
+        if len(row) >= width:
+            verdict = _is_header(row, rows[at + 1 :], named)
+        else:
+            verdict = named > 1 or (named > 0 and not next_named)
         fuller_below = not named and filled[at] < width - 1 and filled[at] < max(filled)
         if verdict and not fuller_below:
             return at, True
@@ -149,24 +152,27 @@ def _start(rows: list[Row], width: int, expected: set[str]) -> tuple[int, bool |
 
 
 def _is_header(first: Row, body: Sequence[Row], named: int) -> bool | None:
-    columns = [{row[at] for row in body if at < len(row)} - GAPS for at in range(len(first))]
-    figures = [bool(cell in GAPS or FIGURE.fullmatch(cell)) for cell in first]
-    repeated = [cell in column for cell, column in zip(first, columns, strict=True)]
-    if named > 1 or (named and not any(repeated)):
-        return True
-    numeric = [
-        at for at, column in enumerate(columns) if column and all(map(FIGURE.fullmatch, column))
-    ]
-    # Ids may be of both digits and words, so the first column proves less than the others.
-    if any(not figures[at] for at in numeric if at):
-        return True
+    """Each column votes: is its first cell like the cells below it?"""
     counted = [int(cell) for cell in first if cell.isdecimal() and len(cell) < 9]
-    if (
-        len(counted) > 2
-        and counted == list(range(len(counted)))
-        and (not all(figures) or not first[0])
-    ):
-        return True  # the column numbers that pandas writes
-    if any(repeated) or any(figures[at] and first[at] for at in numeric):
-        return False
-    return None
+    numbered = counted == list(range(len(counted))) and len(counted) > (3 if first[0] else 1)
+    if named > 1 or numbered:
+        return True  # the usual names, or the column numbers that pandas writes
+    words_above_figures, figures, new_words, known_words = [], 0, 0, 0
+    for at, cell in enumerate(first):
+        below = {row[at] for row in body if at < len(row)} - GAPS
+        if cell in GAPS or not below:
+            continue
+        if not all(map(FIGURE.fullmatch, below)):
+            known_words += cell in below
+            new_words += cell not in below and 2 * len(below) <= len(body)
+        elif FIGURE.fullmatch(cell):
+            figures += 1
+        else:
+            words_above_figures.append(at)
+    unlike, alike = len(words_above_figures) + new_words, figures + known_words
+    if named and not known_words:
+        return True
+    if not alike:
+        # Ids may be of both digits and words, so the first column proves less than the others.
+        return True if any(words_above_figures) else None
+    return None if unlike > (alike if known_words else 1) else False

@@ -1,5 +1,6 @@
 """Edge tables to relations."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -40,6 +41,21 @@ def fit(tables: list[Table], ids: pa.Array) -> float:
     return sum(shares) / max(len(shares), 1)
 
 
+def mentions(table: Table, cell: str) -> bool:
+    """Whether a row of data has this cell. A first row in doubt counts if any of it recurs."""
+    texts = [column for column in table.columns.values() if values.is_text(column) and len(column)]
+
+    def below(cells: list[str], start: int) -> bool:
+        return any(
+            pc.any(pc.is_in(column[start:], pa.array(cells, column.type))).as_py()
+            for column in texts
+        )
+
+    first = [column[0].as_py() or "" for column in texts]
+    data = table.header or below(first, 1) or any(map(layout.FIGURE.fullmatch, first))
+    return below([cell], 0 if data else 1)
+
+
 def with_header(table: Table, nodes: Nodes) -> Table:
     """A first row that was in doubt is a header only if it is all words, and names no node."""
     if table.header or not len(table):
@@ -58,29 +74,11 @@ def relations(
     dated: tuple[Calendar, np.ndarray] | None,
     reading: Reading,
 ) -> tuple[list[Relation], Roles]:
-    """`dated` has the calendar and the nodes' periods, with a split by date."""
+    """`dated` has the calendar and the nodes' periods, with a split by date. Empties the table."""
     roles = _roles(name, table, nodes, dated is not None, reading)
-    for column in table.columns:
-        role = next((role for role, named in roles.items() if named == column), None)
-        shown = (
-            "thing that links nodes" if role == "target" and roles["meta_path"] else f"edge {role}"
-        )
-        reading.column(
-            f"{column} in {table.name}", shown if role else "left out", "" if role else "no role"
-        )
-    source_ids, target_ids = (
-        values.text(table.columns[roles[end]], roles[end]) for end in ("source", "target")
-    )
-    source = nodes.rows(source_ids)
-    if roles["meta_path"]:
-        things = pc.unique(values.whole(target_ids)).drop_null().sort()
-        target = values.places(values.whole(target_ids), things)
-    else:
-        target = nodes.rows(target_ids)
+    _report_columns(table, roles, reading)
+    source, target, things = _ends(table, roles, nodes, reading)
     known = (source >= 0) & (target >= 0)
-    if not known.all():
-        strays = [source_ids.filter(source < 0), target_ids.filter(target < 0)]
-        _report_unknown(table, int((~known).sum()), strays, reading)
     period = None
     if dated is not None:
         calendar, node_period = dated
@@ -101,14 +99,53 @@ def relations(
     if roles["type"]:
         groups = _by_type(name, table, roles, rows, known, reading)
         one_way = one_way or merging.some_return(rows[known & (source != target)])
+    table.columns.clear()  # its text is larger than the edges
+    pa.default_memory_pool().release_unused()
+    del rows, source, target
     found = []
     for relation, group in groups.items():
         group = merging.usable(group, table.name, reading, loops=roles["meta_path"])
         if roles["meta_path"]:
-            found.append(merging.meta_path(relation, group, len(things)))
+            found.append(merging.meta_path(relation, group, things))
         else:
             found.append(merging.relation(relation, group, directed, reading, one_way))
     return found, roles | {"relations": list(groups)}
+
+
+def _report_columns(table: Table, roles: Roles, reading: Reading) -> None:
+    read_as = {
+        roles[role]: f"edge {role}" for role in ("source", "target", "weight", "type", "date")
+    }
+    if roles["meta_path"]:
+        read_as[roles["target"]] = "a thing that links nodes"
+    for name in table.columns:
+        if name in read_as or not _directions(table, name):
+            role = (
+                (read_as[name],)
+                if name in read_as
+                else ("left out", "not a weight, type or date in use")
+            )
+            reading.column(f"{name} in {table.name}", *role)
+
+
+def _ends(
+    table: Table, roles: Roles, nodes: Nodes, reading: Reading
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Each row's source and target, or -1, and how many things the targets of a meta-path are."""
+    cells = [values.text(table.columns[roles[end]], roles[end]) for end in ("source", "target")]
+    if roles["meta_path"]:
+        cells[1] = values.whole(cells[1])
+        things = cells[1].unique().drop_null().sort()
+        source, target = nodes.rows(cells[0]), values.places(cells[1], things)
+    else:
+        things = []
+        with ThreadPoolExecutor(2) as pool:
+            source, target = pool.map(nodes.rows, cells)
+    if count := int(((source < 0) | (target < 0)).sum()):
+        _report_unknown(
+            table, count, [cells[0].filter(source < 0), cells[1].filter(target < 0)], reading
+        )
+    return source, target, len(things)
 
 
 def _roles(name: str, table: Table, nodes: Nodes, dated: bool, reading: Reading) -> Roles:
@@ -129,11 +166,15 @@ def _roles(name: str, table: Table, nodes: Nodes, dated: bool, reading: Reading)
     meta_path = trained["meta_path"] if trained else bool(titles & set(options.meta_path))
     if meta_path:
         known = nodes.known(table, [source, target])
-        named = bool(names.subjects(target) & nodes.subjects) and known[target] >= 0.5
-        swap = not options.edge_source and (known[source] < 0.5 or named)
+        named = [end for end in (source, target) if names.subjects(end) & nodes.subjects]
+        swap = (
+            not options.edge_source
+            and known[target] >= 0.5
+            and (known[source] < 0.5 or named == [target])
+        )
     else:
         settled = trained or titles & set(options.node_edges)
-        things = None if settled else ends.things_end(table, (source, target), name, nodes)
+        things = None if settled else ends.things_end(table, (source, target), name, nodes, reading)
         meta_path, swap = things is not None, things == source
     if swap:
         source, target = target, source
@@ -260,6 +301,7 @@ def _by_type(
     else:
         early = known if rows.period is None else known & (rows.period == TRAIN)
         kept = sorted(titles[code] for code in np.unique(codes[early]))
+    reading.warn_if_alike(kept, "types of edge")
     code_of = {title: code for code, title in enumerate(titles)}
     groups = {title: rows[known & (codes == code_of.get(title, -1))] for title in kept}
     others = int(known.sum()) - sum(len(group.source) for group in groups.values())

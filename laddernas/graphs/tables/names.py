@@ -18,6 +18,7 @@ TARGET = {"target", "dst", "dest", "destination", "tgt", "to", "end", "tail", "c
           "recipient", "followee", "followed", "v"}  # fmt: skip
 DATE = {"date", "time", "timestamp", "datetime", "ts", "year", "day", "when", "created", "since"}
 ID_WORDS = {"id", "uid", "uuid", "guid", "key"}
+NOT_IDS = {"paid", "unpaid", "prepaid", "repaid", "bid", "aid", "mid", "acid", "grid", "valid"}
 CODE = ID_WORDS | {"zip", "zipcode", "postcode", "code"}
 PEER = SOURCE | TARGET | {
     "friend", "follow", "following", "neighbor", "neighbour", "parent", "child", "manager", "boss",
@@ -44,4 +45,11 @@ def subjects(name: str) -> set[str]:
 
 
 def is_id(name: str) -> bool:
-    return key(name) in ID or bool(words(name) & ID_WORDS)
+    joined = any(word.endswith("id") and word not in NOT_IDS for word in words(name))  # userid
+    numbered = re.search(r"(?i)[\W_](no|nr|number)\W*$", name)
+    return key(name) in ID or joined or bool(numbered or words(name) & ID_WORDS)
+
+
+def in_order(name: str) -> list[tuple[int, str]]:
+    """A sort key that puts column2 before column10."""
+    return [(len(part) * part.isdecimal(), part) for part in re.split(r"(\d+)", key(name))]

@@ -1,5 +1,8 @@
 """Which column of a node table holds the ids, and which the labels."""
 
+import re
+import unicodedata
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,6 +13,7 @@ from laddernas.graphs.report import listed
 from laddernas.graphs.tables import links, names, values
 from laddernas.graphs.tables.table import NARROW, Table
 
+UNKNOWN = {"-1", "unknown", "unlabelled", "unlabeled"}
 TOTALS = {"total", "totals", "sum", "grandtotal"}
 
 
@@ -26,7 +30,8 @@ def id_column(table: Table, edges: list[Table], taken: set[str], reading: Readin
     first = next(iter(table.columns))
     if not good:
         positions = pa.array(np.arange(len(table))).cast(pa.string())
-        if not usual and first not in fits and links.fit(edges, positions) == 1:
+        measure = first not in fits or values.has_fractions(table.columns[first], first)
+        if not usual and measure and links.fit(edges, positions) == 1:
             reading.notes.append("No column holds ids, so the edges refer to rows, counted from 0.")
             return None
         return (table.usual(names.ID) or usual or [first])[0]
@@ -63,7 +68,7 @@ def id_fits(table: Table, edges: list[Table], taken: set[str]) -> dict[str, floa
 
 
 def one_row_each(table: Table, name: str, reading: Reading) -> Table:
-    """Without a closing row of totals and exact copies of rows. Other repeats of an id are refused."""
+    """Without a last row of totals, and exact copies of rows. Other repeated ids are refused."""
     ids = values.text(table.columns[name], name)
     last = ids[-1].as_py()
     sums = names.key(last or "") in TOTALS and any(
@@ -96,23 +101,35 @@ def label_column(table: Table, free: list[str], rows: np.ndarray, reading: Readi
     """The column to predict, judged on the mask `rows`, which leaves out a given test part."""
     if reading.options.label is not None:
         return table.column(reading.options.label, "--label")
-    if reading.like is not None:
-        return table.named(reading.like["label"]) if "label" in reading.like else None
     usual = [name for name in free if names.key(name) in names.LABEL]
-    if not table.header:
-        usual = free[-1:]
-    choices = [name for name in usual if _like_classes(table.columns[name].filter(rows))]
-    empty = [name for name in usual if table.columns[name].null_count == len(table)]
-    if len(choices) == 1 or (empty and not choices):
-        return (choices or empty)[0]
-    choices = choices or [name for name in free if _like_classes(table.columns[name].filter(rows))]
-    if len(choices) == 1:
+    if reading.like is not None:
+        return table.named(reading.like.get("label") or next(iter(usual), "label"))
+    usual = [name for name in usual if not _is_other(table, name, rows)]
+    if len(usual) == 1:
+        return usual[0]
+    choices = [name for name in usual or free if _like_classes(table.columns[name].filter(rows))]
+    if not table.header and free and free[-1] in choices:
+        return free[-1]
+    if len(choices) == 1 and not any(table.columns[n].null_count == len(table) for n in free):
         reading.notes.append(f"Only {choices[0]} could be the label. --label names another.")
         return choices[0]
     raise InputError(
         f"Which column of {table.name} holds the labels? Name it with --label. "
         f"The choices: {listed(choices or free, 30) or 'none'}."
     )
+
+
+def _is_other(table: Table, name: str, rows: np.ndarray) -> bool:
+    """To Gephi a label is a node's title, to Neo4j the labels are its type, and y is a place."""
+    column = table.columns[name].filter(rows)
+    if pa.types.is_nested(column.type):
+        return True
+    different = pc.count_distinct(column).as_py()
+    if names.key(name) == "labels":
+        return bool(different == 1 and not column.null_count)
+    if names.key(name) == "y":
+        return bool(table.usual({"x"})) and not _like_classes(column)
+    return names.key(name) == "label" and not 0 < different < values.MOSTLY * len(column)
 
 
 def _like_classes(column: values.Column) -> bool:
@@ -122,23 +139,26 @@ def _like_classes(column: values.Column) -> bool:
     return bool(1 < classes <= min(max(labels / 2, 2), 20 + 2 * labels**0.5))
 
 
-def labels(table: Table, name: str, reading: Reading) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Each row's label, as a place among the names that come with it."""
-    column = values.whole(values.text(table.columns[name], name))
-    seen = set(pc.unique(column).drop_null().to_pylist())
-    blank = set(reading.options.unlabelled) or values.NO_LABEL - set(
-        (reading.like or {}).get("classes", ())
-    )
-    codes = [
-        word for word in seen - blank if word.isalpha() and word.isupper() and 1 < len(word) < 5
-    ]
-    if not reading.options.unlabelled and len(codes) > 1 and not {"TRUE", "YES"} & seen:
-        blank -= {"NA"}  # beside EU and APAC, it is a class
-    classes = sorted(seen - blank)
-    y = values.places(column, pa.array(classes, pa.string())).astype(np.int64)
-    if seen & blank and not reading.options.unlabelled:
-        reading.notes.append(
-            f"The labels {listed(sorted(seen & blank))} are read as no label. "
-            "--unlabelled names the values that mean that."
-        )
-    return y, tuple(classes)
+def labels(
+    table: Table, name: str, rows: np.ndarray, reading: Reading
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Each row's label, as a place among the names that come with it. `rows` is as above."""
+    cells, codes = values.distinct(values.whole(values.text(table.columns[name], name)))
+    seen = [unicodedata.normalize("NFC", cell) for cell in cells.to_pylist()]
+    blank = set(reading.options.unlabelled)
+    if not blank:
+        known = {seen[code] for code in np.unique(codes[rows]) if code >= 0}
+        blank = values.NO_LABEL - set((reading.like or {}).get("classes", ()))
+        initials = [w for w in known - blank - {"TRUE", "YES"} if re.fullmatch("[A-Z]{2,4}", w)]
+        if len(initials) > 1:
+            blank -= {"NA"}  # beside EU and APAC, it is a class
+        if met := sorted(known & blank):
+            reading.notes.append(
+                f"Read as no label: {listed(met)}. --unlabelled names the values that mean that."
+            )
+        if doubtful := sorted(word for word in known if word.lower() in UNKNOWN):
+            reading.notes.append(
+                f"{doubtful[0]} is read as a class. For no label: --unlabelled={doubtful[0]}"
+            )
+    classes = {word: code for code, word in enumerate(sorted(set(seen) - blank))}
+    return np.array([*(classes.get(word, -1) for word in seen), -1])[codes], tuple(classes)

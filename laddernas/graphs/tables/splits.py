@@ -50,7 +50,7 @@ def _holds_parts(table: Table, name: str) -> bool:
 
 
 def given(table: Table, columns: list[str], reading: Reading) -> np.ndarray:
-    """Each row's part, from the named column, or from the one among `columns` that --split picks."""
+    """Each row's part, from the named column, or the one of `columns` that --split picks."""
     split, options = np.full(len(table), UNUSED, np.int8), reading.options
     masks = [name for name in columns if names.key(name) in MASKS]
     stored = [name for name in columns if _holds_parts(table, name) or names.key(name) == "split"]
@@ -138,7 +138,9 @@ def _cut(ordered: np.ndarray, share: float, steps_before: int) -> float:
     steps = np.unique(ordered)
     if len(steps) <= steps_before:
         raise InputError("--validation-from or --test-from leaves a period without labels.")
-    return float(max(ordered[int(share * len(ordered))], steps[steps_before]))
+    return float(
+        max(ordered[min(round(share * len(ordered)), len(ordered) - 1)], steps[steps_before])
+    )
 
 
 def _times(table: Table, name: str) -> tuple[np.ndarray, bool]:
@@ -157,9 +159,8 @@ def _start(written: str, dates: bool, table: Table) -> float:
     parse = values.dates if dates else values.numbers
     start = parse(pa.chunked_array([[written]]), "the option", table.spelling).values[0]
     if np.isnan(start):
-        raise InputError(
-            f"A period cannot start at {written!r}: give {'a date such as 2024-12-31' if dates else 'a number'}."
-        )
+        wanted = "a date such as 2024-12-31" if dates else "a number"
+        raise InputError(f"A period cannot start at {written!r}: give {wanted}.")
     return float(start)
 
 

@@ -23,7 +23,7 @@ from laddernas.graphs.tables.values import GAPS, Column, Spelling, is_text, trim
 NARROW = 16  # up to this many columns, all are read as text first
 PLAIN_NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".json", ".jsonl", ".mtx", ".mat", ".npy", ".npz", ".pt",
-                 ".pth", ".pkl", ".pickle", ".tar", ".tgz", ".zip", ".pdf", ".net", ".dot"}  # fmt: skip
+                 ".pkl", ".pickle", ".tar", ".tgz", ".zip", ".pdf", ".net", ".dot"}  # fmt: skip
 
 # Whether a first row is a header, given the layout's own verdict.
 HeaderRule = Callable[[list[str], bool | None], bool]
@@ -33,8 +33,8 @@ HeaderRule = Callable[[list[str], bool | None], bool]
 class Table:
     name: str
     columns: dict[str, Column]
+    spelling: Spelling
     header: bool = True
-    spelling: Spelling = Spelling()
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
@@ -70,7 +70,7 @@ class Table:
 
 def from_frame(frame: Any, name: str, reading: Reading) -> Table:
     """From an Arrow table or a DataFrame, whose index is a column unless it only counts rows."""
-    with refusing(f"{name} is not a file name, a DataFrame or an Arrow table that can be read"):
+    with refusing(f"{name} cannot be read as a DataFrame or an Arrow table"):
         if hasattr(frame, "reset_index"):
             counts = frame.index.name is None and frame.index.equals(
                 frame.reset_index(drop=True).index
@@ -146,7 +146,10 @@ def _delimited(path: Path, reading: Reading, expected: set[str], is_header: Head
                 raise
             columns = _strictly(path, found, skip, [], reading)
     _check_quotes(path.name, columns, found.delimiter)
-    table = _table(path.name, first, [trimmed(column) for column in columns], spelling)
+    for at, column in enumerate(columns):
+        columns[at] = trimmed(column)
+    pa.default_memory_pool().release_unused()
+    table = _table(path.name, first, columns, spelling)
     return _without_asides(replace(table, header=header), reading)
 
 
@@ -252,7 +255,9 @@ def _check_quotes(name: str, columns: list[Column], delimiter: str) -> None:
             continue
         for cell in column.filter(pc.match_substring(column, "\n")).to_pylist():
             first, *taken, _ = cell.split("\n")
-            if len(taken) > 1 and {row.count(delimiter) + 1 for row in taken} == {len(columns)}:
+            like_rows = {row.count(delimiter) + 1 for row in taken} == {len(columns)}
+            prose = f"{delimiter} " in "".join(taken)
+            if like_rows and not prose and (len(taken) > 1 or cell == column[-1].as_py()):
                 raise InputError(f"A quote in {name} is not closed. It opens at {first[:60]!r}.")
 
 
@@ -266,7 +271,7 @@ def _table(name: str, header: list[str], columns: list[Column], spelling: Spelli
         if title in named:
             raise InputError(f"{name} has two columns named {title!r}. Rename one.")
         named[title] = column
-    table = Table(name, named, spelling=spelling)
+    table = Table(name, named, spelling)
     if named and all(column.null_count for column in named.values()):
         return table.rows(reduce(pc.or_, map(pc.is_valid, named.values())))
     return table
@@ -283,7 +288,7 @@ def _without_asides(table: Table, reading: Reading) -> Table:
     (name, first), (second_name, second) = texts[:2]
     aside = pc.and_kleene(pc.equal(first, name), pc.equal(second, second_name))
     if second.null_count:
-        comment = pc.match_substring_regex(first, r"^(#+\s|% |// |\x1a$)")
+        comment = pc.match_substring_regex(first, r"^(#+\s|% |// |```|\x1a$)")
         aside = pc.or_kleene(aside, pc.and_kleene(comment, pc.is_null(second)))
     aside = aside.fill_null(False)
     count = pc.sum(aside).as_py() or 0

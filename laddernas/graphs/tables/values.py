@@ -32,7 +32,8 @@ MOSTLY = 0.9  # of a column's cells must be numbers, or dates, for it to be read
 
 # A number with each decimal mark, and the other mark between thousands.
 NUMBER = {
-    point: rf"^[-+]?((\d+|[1-9]\d{{0,2}}([{group}]\d\d)*([{group}]\d{{3}})+)([{point}]\d*)?|[{point}]\d+)([eE][-+]?\d+)?$"
+    point: rf"^[-+]?((\d+|[1-9]\d{{0,2}}([{group}]\d\d)*([{group}]\d{{3}})+)([{point}]\d*)?"
+    rf"|[{point}]\d+)([eE][-+]?\d+)?$"
     for point, group in (".,", ",.")
 }
 DAY_AND_MONTH = r"^(?P<a>\d\d?)(?P<mark>[-/.]) ?(?P<b>\d\d?)[-/.] ?(?:\d{4}|\d\d)(?:$|[ ,T])"
@@ -88,6 +89,13 @@ def trimmed(column: Column) -> Column:
         column = column.cast(column.type.value_type)
     if pa.types.is_null(column.type) or pa.types.is_string_view(column.type):
         column = column.cast(pa.string())
+    if pa.types.is_float16(column.type):
+        column = column.cast(pa.float32())
+    if isinstance(column.type, pa.FixedShapeTensorType):
+        column = column.cast(column.type.storage_type)
+    elif isinstance(column.type, pa.BaseExtensionType):  # a UUID, or pandas' periods and intervals
+        cells = column.to_pandas().map(str, na_action="ignore").astype(object)
+        column = pa.chunked_array([pa.array(cells, pa.string(), from_pandas=True)])
     if not is_text(column):
         return column
     column = pc.utf8_trim_whitespace(column)
@@ -113,6 +121,12 @@ def text(column: Column, name: str) -> Column:
 def whole(column: Column) -> Column:
     """Text with 3.0 as 3: pandas writes whole numbers so, once a column has a gap."""
     return pc.replace_substring_regex(column, r"^(-?\d+)[.,]0+$", r"\1")
+
+
+def has_fractions(column: Column, name: str) -> bool:
+    """Whether most cells are numbers such as 1.5, which no id or code is."""
+    cells = text(column, name).drop_null()
+    return 2 * int(matches(cells, r"^[-+]?\d*[.,]\d*[1-9]\d*([eE][-+]?\d+)?$").sum()) > len(cells)
 
 
 def distinct(column: Column) -> tuple[pa.Array, np.ndarray]:
@@ -154,7 +168,8 @@ def numbers(column: Column, name: str, spelling: Spelling) -> Parsed:
         exact = column if column.type == pa.float32() else column.cast(pa.float64(), safe=False)
         return Parsed(exact.to_numpy())
     values, codes = distinct(text(column, name))
-    bare = pc.replace_substring_regex(values, r"^\((.*\d.*)\)$|^(.*\d)-$", r"-\1\2")
+    bare = pc.utf8_normalize(values, "NFKC")
+    bare = pc.replace_substring_regex(bare, r"^\((.*\d.*)\)$|^(.*\d)-$", r"-\1\2")
     bare = pc.replace_substring_regex(bare, r"\p{Sc}\pZ?|\pZ?[\p{Sc}%]$", "")
     bare = pc.replace_substring_regex(bare, "[\\pZ'\u2019](\\d{3})\\b", r"\1")
     bare = pc.replace_substring(bare, "\u2212", "-")
