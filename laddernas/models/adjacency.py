@@ -115,7 +115,7 @@ class Adjacency:
     def from_edge_index(
         cls, edge_index: Tensor, nodes: int, edge_weight: Tensor | None = None
     ) -> Adjacency:
-        """GCN's matrix, from a PyG edge list in which each edge stands once or in both directions."""
+        """GCN's matrix, from a PyG edge list that has each edge once or in both directions."""
         keep = edge_index[0] != edge_index[1]
         weight = None if edge_weight is None else edge_weight[keep].numpy(force=True)
         relation = Relation("edges", edge_index[:, keep].numpy(force=True), weight)
@@ -124,10 +124,6 @@ class Adjacency:
     def __matmul__(self, x: Tensor) -> Tensor:
         out = self.direct @ x
         return out if self.paths is None else out + self.paths[0] @ (self.paths[1] @ x)
-
-    def transposed_product(self, x: Tensor) -> Tensor:
-        out = self.direct.T @ x
-        return out if self.paths is None else out + self.paths[1].T @ (self.paths[0].T @ x)
 
 
 def _matrix(relation: Relation, nodes: int) -> sp.csr_array:

@@ -29,13 +29,13 @@ Width = Annotated[int, Field(ge=1, le=MAX_WIDTH)]
 
 
 class Candidate(BaseModel):
-    """Stored candidates leave out what equals a default, so a default never changes in a version."""
+    """The stored form leaves out what equals a default, so defaults never change in a version."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     version: Literal[1] = 1
     model: ModelName = "ladder-gcn"
-    # A width for each rung: hop 1, 2, ... or each of `relations`; for each layer if it is no ladder.
+    # A width for each rung: hop 1, 2, ... or each of `relations`; for each layer of other models.
     hop_dims: tuple[Width, ...] = Field(max_length=MAX_HOPS)
     own_dim: int = Field(0, ge=0, le=MAX_WIDTH)  # the width of hop 0; 0 leaves it out
     relations: tuple[str, ...] = ()  # none: all of them

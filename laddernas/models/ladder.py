@@ -42,7 +42,7 @@ class Ladder(nn.Module):
         self.dropout = Dropout(dropout)
 
     def _class_scores(self, x: Tensor | SparseMatrix) -> tuple[Tensor | float, list[Tensor]]:
-        """X W_k U_k of hop 0 and of the other rungs, where U_k is the head's part that reads rung k.
+        """X W_k U_k of hop 0 and of the other rungs, with U_k the head's part that reads rung k.
 
         Propagation is linear, so it can run on these few columns and not on the rungs' many.
         """
@@ -57,7 +57,7 @@ class Ladder(nn.Module):
 
 
 class LadderGCN(Ladder):
-    """P_k = Â^k, with GCN's Â = D^-1/2 (A + I) D^-1/2. Call it as `model(data.x, data.edge_index)`."""
+    """P_k = Â^k, with GCN's Â. Call it as `model(data.x, data.edge_index)`."""
 
     def forward(
         self,

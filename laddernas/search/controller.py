@@ -1,4 +1,4 @@
-"""The LSTM controller (LadderGNN, section 3.3): it picks choice after choice, and learns by REINFORCE."""
+"""The LSTM controller (LadderGNN, section 3.3), which learns by policy gradient."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ class Controller(nn.Module):
     def sample(
         self, prefixes: np.ndarray, length: int, wander: float, rng: np.random.Generator
     ) -> np.ndarray:
-        """Continue prefixes (batch, given) to `length` picks, each one uniform with chance `wander`."""
+        """Continue prefixes (batch, given) to `length` picks, each uniform at odds `wander`."""
         count, given = prefixes.shape
         picks = torch.zeros(length + 1, count, dtype=torch.int64)
         picks[1 : given + 1] = torch.from_numpy(prefixes.T)
@@ -63,7 +63,7 @@ class Controller(nn.Module):
         return picks[1:].T.numpy()
 
     def update(self, picks: Sequence[Picks], rewards: Sequence[float], given: int = 0) -> None:
-        """One policy-gradient step on standardised rewards. The first `given` picks were not its own."""
+        """One step on standardised rewards. The first `given` picks were not its own."""
         chosen, reward = torch.tensor(picks).T, torch.tensor(rewards)
         advantage = (reward - reward.mean()) / (reward.std(correction=0) + 1e-6)
         with torch_threads(1):

@@ -64,6 +64,10 @@ class Exploration:
     def suggested(self) -> int:
         return sum(arm.suggested for arm in self.findings.arms)
 
+    @property
+    def learnt(self) -> int:
+        return sum(arm.learnt for arm in self.findings.arms)
+
     def tensors(self) -> dict[str, Tensor]:
         every = (tensor for each in self.strategies for tensor in each.tensors())
         return {str(i): tensor for i, tensor in enumerate(every)}
@@ -131,7 +135,8 @@ class Exploration:
     def _opening(self, index: int, size: int) -> dict[Candidate, Picks | None]:
         space, arm = self.spaces[index], self.findings.arms[index]
         found: dict[Candidate, Picks | None] = {}
-        for item in [*space.first, *space.starts][arm.opened :]:
+        items: list[Candidate | Picks] = [*space.first, *space.starts]
+        for item in items[arm.opened :]:
             if len(found) == size:
                 break
             arm.opened += 1
@@ -159,7 +164,7 @@ class Exploration:
         return found
 
     def _turn(self, progress: float) -> list[int]:
-        """The spaces to ask, in order. A costly one is tried once, then gets time as it earns it."""
+        """The spaces to ask, in order. A costly one is tried once, then must earn its time."""
         if len(self.spaces) == 1:
             return [0]
         cheap, costly = self.findings.arms

@@ -28,7 +28,7 @@ ADAM_RECIPE = {"learning_rate": 0.02, "epochs": 150}
 
 
 def formula(features: int, hops: int, full_hops: int, ratio: float) -> list[int]:
-    """Equation 5: hop k has d^max(k - L, 0) times the feature width, rounded down, and at least 1."""
+    """Equation 5: hop k has d^max(k - L, 0) of the feature width, rounded down, at least 1."""
     return [max(1, int(ratio ** max(k - full_hops, 0) * features)) for k in range(1, hops + 1)]
 
 

@@ -1,7 +1,7 @@
 """A search from start to end, as batches out and results in. It knows no database and no worker.
 
-The stages are: calibrate, explore, finalists and baselines, conclude. With a budget in candidates,
-nothing here reads the clock, so the same results always lead to the same batches.
+The stages are: calibrate, explore (with the baselines), finalists, conclude. With a budget in
+candidates, nothing here reads the clock, so the same results always lead to the same batches.
 """
 
 from __future__ import annotations
@@ -23,6 +23,7 @@ from laddernas.search.spaces import baselines, spaces
 from laddernas.training.records import Batch, Result, Trial
 
 LAG = 3  # batches in flight: batch n is suggested on the rewards up to batch n - LAG
+HOPELESS = 50  # candidates that may all fail before a search gives up
 EXPLORING_SHARE = 0.95  # of the progress bar, with a budget in candidates
 
 
@@ -30,6 +31,7 @@ class State(BaseModel):
     stage: Literal["calibrate", "explore", "select", "finalists", "done"]
     findings: Findings
     in_flight: int = 0
+    baselines_sent: bool = False
     queue: list[Batch] = []  # of the last stage, not yet suggested
     finalists: list[Trial] = []  # those that were trained
     baselines: list[Trial] = []
@@ -38,7 +40,7 @@ class State(BaseModel):
 
 
 class Plan:
-    """Call `learn` in the order of suggestion, and after each call `suggest` until it gives None."""
+    """Call `learn` in the order of suggestion, and after each, `suggest` until it gives None."""
 
     def __init__(
         self,
@@ -84,7 +86,7 @@ class Plan:
         return self.state.failure
 
     def progress(self, elapsed: float) -> float:
-        options, learnt = self.options, sum(arm.learnt for arm in self.state.findings.arms)
+        options, learnt = self.options, self.exploration.learnt
         shares = [elapsed / options.time if options.time else 0.0]
         if self.state.stop_reason and not options.time:
             shares.append(EXPLORING_SHARE)
@@ -125,6 +127,7 @@ class Plan:
     def abandon(self) -> None:
         """Forget the batches in flight."""
         self.state.in_flight, self.state.findings.in_flight = 0, []
+        self.state.baselines_sent = bool(self.state.baselines)
 
     def finish(self, reason: str) -> None:
         """Stop exploring, and go on to the finalists."""
@@ -135,30 +138,38 @@ class Plan:
         seed = int.from_bytes(hashlib.blake2b(text, digest_size=8).digest()) >> 1
         return Trial(candidate=candidate, seed=seed)
 
+    def _baselines(self, deadline: float | None) -> Batch | None:
+        """Once, as soon as the search has a result of its own to put beside them."""
+        state = self.state
+        if state.baselines_sent or not state.findings.leaders:
+            return None
+        state.baselines_sent = True
+        trials = [self._trial(candidate) for candidate in baselines(self.facts)]
+        allowance = schedule.share(self.options, schedule.BASELINES)
+        batch = Batch(stage="baseline", trials=trials, deadline=deadline, allowance=allowance)
+        return batch if trials else None
+
     def _explore(self, elapsed: float) -> Batch | None:
         options, state, exploration = self.options, self.state, self.exploration
-        findings = state.findings
+        findings, budget = state.findings, options.candidates or 2**62
         end = schedule.exploring_ends(options, findings.leaders)
-        left = (options.candidates or 2**62) - exploration.suggested
-        progress = max(
-            exploration.suggested / (options.candidates or 2**62), elapsed / end if end else 0
-        )
-        if not left:
-            self.finish(f"its {options.candidates:,} candidates were trained")
-        elif (
-            not findings.leaders
-            and sum(arm.learnt for arm in findings.arms) >= 50
-            and findings.error
-        ):
+        progress = max(exploration.suggested / budget, elapsed / end if end else 0)
+        first = not exploration.suggested
+        if batch := self._baselines(end):
+            return batch
+        if exploration.suggested == budget:
+            self.finish(f"its {budget:,} candidates were trained")
+        elif not findings.leaders and findings.error and exploration.learnt >= HOPELESS:
             self.finish("its candidates failed")
-        elif progress >= 1 and exploration.suggested:
+        elif progress >= 1 and not first:
             self.finish("its time was used")
-        elif candidates := exploration.suggest(left, progress):
-            first = exploration.suggested == len(candidates)
+        elif candidates := exploration.suggest(budget - exploration.suggested, progress):
+            costly = findings.in_flight[-1][0] > 0
             return Batch(
                 stage="explore",
-                trials=[self._trial(c) for c in candidates],
+                trials=[self._trial(candidate) for candidate in candidates],
                 deadline=end,
+                allowance=schedule.share(options, schedule.COSTLY_TRIAL) if costly else None,
                 required=first,
             )
         elif not state.in_flight:
@@ -166,29 +177,20 @@ class Plan:
         return None
 
     def _select(self, elapsed: float) -> None:
-        options, state = self.options, self.state
+        options, state, leaders = self.options, self.state, self.state.findings.leaders
         state.stage = "finalists"
-        if not (leaders := state.findings.leaders):
-            return
-        count, seeds = schedule.affordable_finalists(options, leaders, elapsed)
-        baselines_end, finalists_end = schedule.last_deadlines(options, leaders, elapsed)
+        end = schedule.finalists_end(options, leaders, elapsed)
+        chosen = leaders[: schedule.affordable_finalists(options, leaders, elapsed)]
         trials = [
-            self._trial(each.candidate, 1 + i) for i in range(seeds) for each in leaders[:count]
+            self._trial(each.candidate, 1 + i) for i in range(options.seeds) for each in chosen
         ]
         size = max(options.finalists, self.exploration.spaces[0].batch)
-        plain = [self._trial(candidate) for candidate in baselines(self.facts)]
-        state.queue = (
-            [Batch(stage="baseline", trials=plain, deadline=baselines_end)] if plain else []
-        )
-        state.queue += [
-            Batch(
-                stage="finalist",
-                trials=trials[i : i + size],
-                deadline=finalists_end,
-                required=i == 0,
-            )
+        state.queue = [
+            Batch(stage="finalist", trials=trials[i : i + size], deadline=end, required=i == 0)
             for i in range(0, len(trials), size)
         ]
+        if batch := self._baselines(end):
+            state.queue.insert(1, batch)
 
     def _conclude(self) -> Batch | None:
         state, options = self.state, self.options

@@ -6,15 +6,17 @@ from statistics import fmean
 
 from laddernas.search.exploration import Leader
 from laddernas.search.options import SearchOptions
+from laddernas.training.costs import MOST_MEMBERS
 
 # Shares of the budget.
 CALIBRATED = 0.3  # calibration ends by then
 REFITTED = 0.97  # the model's members are trained by then
-BASELINES = 0.08
-BUILDING = 0.05  # predicting on all nodes, and storing the model
-LEAST_RESERVE, MOST_RESERVE = 0.04, 0.35  # for training the finalists again
+BASELINES = 0.12  # the most that they may take
+BUILDING = 0.04  # predicting on all nodes, and storing the model
+LEAST_RESERVE, MOST_RESERVE = 0.05, 0.4  # for training the finalists again
+SLACK = 1.2  # on estimates of time
 REFIT_COST = 1.5  # a refitted member, in trials: it has more rows
-MEMBERS = 10
+COSTLY_TRIAL = 0.25  # the most that one trial of a costly space may take
 
 
 def share(options: SearchOptions, fraction: float) -> float | None:
@@ -22,7 +24,9 @@ def share(options: SearchOptions, fraction: float) -> float | None:
 
 
 def refits(options: SearchOptions) -> bool:
-    return options.refit and options.space == "auto" and not options.hop_dims
+    """Only searches of the default space do; a named family keeps to its training labels."""
+    free = options.space == "auto" and options.strategy != "formula" and not options.hop_dims
+    return options.refit and free and options.model in (None, "ladder-mlp")
 
 
 def exploring_ends(options: SearchOptions, leaders: list[Leader]) -> float | None:
@@ -30,37 +34,30 @@ def exploring_ends(options: SearchOptions, leaders: list[Leader]) -> float | Non
     if options.time is None:
         return None
     wanted = (
-        1.2
+        SLACK
         * _trial_seconds(leaders)
         * (options.finalists * options.seeds + _refit_trials(options, leaders))
     )
     reserve = min(max(wanted / options.time if leaders else 1, LEAST_RESERVE), MOST_RESERVE)
-    return options.time * (1 - reserve - BASELINES - BUILDING)
+    return options.time * (1 - reserve - BUILDING)
 
 
-def last_deadlines(
-    options: SearchOptions, leaders: list[Leader], elapsed: float
-) -> tuple[float | None, float | None]:
-    """When the baselines end, and when the finalists do."""
+def finalists_end(options: SearchOptions, leaders: list[Leader], elapsed: float) -> float | None:
+    """Early enough to refit the model's members, within limits."""
     if options.time is None:
-        return None, None
+        return None
     left = max(options.time * (1 - BUILDING) - elapsed, 0)
-    refit = min(1.2 * _trial_seconds(leaders) * _refit_trials(options, leaders), 0.4 * left)
-    needed = _trial_seconds(leaders) * options.finalists * options.seeds + refit
-    spare = max(min(BASELINES * options.time, left / 2), left - 2 * needed)
-    return elapsed + spare, elapsed + left - refit
+    refit = SLACK * _trial_seconds(leaders) * _refit_trials(options, leaders)
+    return elapsed + left - min(refit, 0.4 * left)
 
 
-def affordable_finalists(
-    options: SearchOptions, leaders: list[Leader], elapsed: float
-) -> tuple[int, int]:
-    """How many finalists, on how many seeds. Seeds give way first, down to two."""
-    _, end = last_deadlines(options, leaders, elapsed)
+def affordable_finalists(options: SearchOptions, leaders: list[Leader], elapsed: float) -> int:
+    """As many as there is time to train on two seeds. Further seeds follow as time allows."""
+    end = finalists_end(options, leaders, elapsed)
     if end is None:
-        return len(leaders), options.seeds
-    trials = int((end - elapsed) / max(_trial_seconds(leaders), 1e-6))
-    seeds = min(max(trials // len(leaders), 2), options.seeds)
-    return min(max(trials // seeds, 1), len(leaders)), seeds
+        return len(leaders)
+    trials = (end - elapsed) / max(_trial_seconds(leaders), 1e-6)
+    return max(int(trials / min(2, options.seeds)), 1)
 
 
 def _trial_seconds(leaders: list[Leader]) -> float:
@@ -69,4 +66,4 @@ def _trial_seconds(leaders: list[Leader]) -> float:
 
 def _refit_trials(options: SearchOptions, leaders: list[Leader]) -> float:
     refitted = refits(options) and leaders and leaders[0].candidate.model == "ladder-mlp"
-    return REFIT_COST * MEMBERS if refitted else 0.0
+    return REFIT_COST * MOST_MEMBERS if refitted else 0.0

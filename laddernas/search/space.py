@@ -46,7 +46,7 @@ class Space:
         return self.build(named, values[len(self.settings) :])
 
     def nearest(self, values: dict[str, Any]) -> Picks:
-        """The picks of these values by name. A choice that lacks one takes its nearest, or its first."""
+        """The picks of these values by name. A choice without one takes its nearest or first."""
 
         def pick(choice: Choice) -> int:
             wanted = values.get(choice.name, choice.values[0])

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from laddernas.errors import InputError
 from laddernas.graphs.facts import Facts
 from laddernas.models.candidate import Candidate
-from laddernas.search.auto_space import deep_space, ladder_mlp_space
+from laddernas.search.auto_space import ladder_mlp_space, stacked_space
 from laddernas.search.network_spaces import network_space, recipe
 from laddernas.search.options import SearchOptions
 from laddernas.search.paper_space import paper_space
@@ -32,7 +32,8 @@ def spaces(options: SearchOptions, facts: Facts) -> list[Space]:
     if model and model != "ladder-mlp":
         return [network_space(model, options, facts)]
     cheap = ladder_mlp_space(options, facts)
-    return [cheap] if model or not facts.edges else [cheap, deep_space(options, facts)]
+    costly = None if model else stacked_space(options, facts)
+    return [cheap, costly] if costly else [cheap]
 
 
 def baselines(facts: Facts) -> list[Candidate]:
@@ -70,7 +71,8 @@ def check(options: SearchOptions, facts: Facts) -> None:
     except ValidationError as error:
         first: Any = error.errors()[0]
         raise InputError(
-            f"fix: {first['loc'][0]}: {first['msg']}. The fields are: {', '.join(Candidate.model_fields)}."
+            f"fix: {first['loc'][0]}: {first['msg']}."
+            f" The fields are: {', '.join(Candidate.model_fields)}."
         ) from error
     known = [relation.name for relation in facts.relations]
     for space in spaces(options, facts):

@@ -1,4 +1,4 @@
-"""Strategies. Each one suggests picks, learns their rewards, and keeps a state that can be saved."""
+"""Strategies. Each suggests picks, learns their rewards, and keeps a state that can be saved."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from laddernas.search.controller import Controller
 from laddernas.search.options import SearchOptions
 from laddernas.search.space import Picks, Space
 
-# Takes picks, and tells whether their candidate was new. A new one counts as suggested from then on.
+# Takes picks, and tells whether their candidate was new. From then on it is not.
 Claim = Callable[[Picks], bool]
 
 WANDERING = (0.0, 0.1, 0.3, 0.6, 1.0)  # ever more chance in the draws, while they repeat themselves
@@ -38,7 +38,7 @@ class Memory(BaseModel):
 
 
 class RandomSearch:
-    """Uniform draws without repeats. The other strategies change how it draws and what it learns."""
+    """Uniform draws without repeats. The other strategies change how it draws and learns."""
 
     def __init__(self, space: Space, options: SearchOptions, seed: int) -> None:
         self.space, self.options, self.seed = space, options, seed

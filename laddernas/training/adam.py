@@ -1,4 +1,4 @@
-"""Adam on torch's fused kernel. `torch.optim` would import the compiler, which takes over a second."""
+"""Adam on torch's fused kernel. `torch.optim` imports the compiler, which takes a second."""
 
 from __future__ import annotations
 

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from laddernas.graphs.graph import TEST, TRAIN, VALIDATION
 from laddernas.models.candidate import Candidate
+from laddernas.training.costs import MOST_MEMBERS
 from laddernas.training.decision import Decision
 from laddernas.training.families import Families
 from laddernas.training.homophily import accuracy_by_homophily
@@ -25,7 +26,7 @@ from laddernas.training.threads import THREADS, spread, torch_threads
 from laddernas.training.trainer import SCORED, Trainer, timer
 
 ENSEMBLE_SIZES = (10, 5, 3, 2, 1)  # finalists to average; of equal scores, the first wins
-MOST_MEMBERS = 10
+FEWEST_MEMBERS = 2  # where time cuts the refit short
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def conclude(
     test_labels: Callable[[], np.ndarray],
     elapsed: float = 0.0,
 ) -> Conclusion:
-    late = timer(batch.deadline, elapsed)
+    late = timer(batch, elapsed)
     graph = trainer.inputs.original
     classes, test_rows = len(graph.classes), graph.rows(TEST)
     validation = Metric(
@@ -77,8 +78,8 @@ def conclude(
     with torch_threads(THREADS):
         chosen = _ensemble(list(finalists.values()), validation)
         members, families = [run.member for run in chosen], trainer.families
-        if refitted := _refit(trainer, chosen, metric, late) if batch.refit else None:
-            members, families = refitted
+        if batch.refit:
+            members, families = _refit(trainer, chosen, metric, late)
         raw = raw_probabilities(members, families)
     held_out = families.inputs.original.split > TRAIN
     model = model_of(members, _mean(chosen), held_out)
@@ -92,9 +93,8 @@ def conclude(
         return [Outputs(run.validation, run.test) for run in runs]
 
     prior = torch.bincount(torch.tensor(graph.y[graph.rows(TRAIN)]), minlength=classes).float()
-    majority = Outputs(
-        *(prior.expand(len(part.y), -1) / prior.sum() for part in (validation, test))
-    )
+    prior /= prior.sum()
+    majority = Outputs(prior.expand(len(validation.y), -1), prior.expand(len(test.y), -1))
     scores = {"majority": judge([majority], validation, test)} | {
         _baseline_name(candidate): judge(outputs(runs), validation, test)
         for candidate, runs in baselines.items()
@@ -114,7 +114,7 @@ def conclude(
         ],
         model=judge([Outputs(_mean(chosen), raw[test_rows], model.decision)], validation, test),
         members=len(members),
-        refitted=refitted is not None,
+        refitted=batch.refit,
         baselines=scores,
         accuracy_by_homophily=accuracy_by_homophily(
             replace(graph, y=labels), predicted, plain_predicted
@@ -149,7 +149,7 @@ def _mean(runs: Sequence[Run]) -> Tensor:
 
 
 def _ensemble(finalists: list[list[Run]], validation: Metric) -> list[Run]:
-    """The best few finalists, as many as score best together. So few choices cannot overfit much."""
+    """The best few finalists, as many as score best together. So few choices overfit little."""
 
     def of_best(size: int) -> list[Run]:
         runs = [(seed, run) for runs in finalists[:size] for seed, run in enumerate(runs)]
@@ -160,24 +160,27 @@ def _ensemble(finalists: list[list[Run]], validation: Metric) -> list[Run]:
 
 def _refit(
     trainer: Trainer, chosen: list[Run], metric: MetricName, late: Callable[[], bool]
-) -> tuple[list[Member], Families] | None:
-    """The members, trained again on the training and validation labels together, as time allows.
+) -> tuple[list[Member], Families]:
+    """The members, on the graph in which the validation labels are known ones too.
 
-    Only a ladder-mlp can be, since it does not choose its last epoch by validation.
+    Each ladder-mlp is trained again on them, as time allows. A deep network needs validation labels
+    to choose its epoch, so it stays as it is, and only reads more labels.
     """
-    if any(run.trial.candidate.model != "ladder-mlp" for run in chosen):
-        return None
     graph = trainer.inputs.original
     split = np.where(graph.split == VALIDATION, TRAIN, graph.split).astype(np.int8)
     families = Families(trainer.inputs.relabelled(replace(graph, split=split)))
     family = families.nonlinear
 
     def train(run: Run) -> Member | None:
+        if run.trial.candidate.model != "ladder-mlp":
+            return run.member
         weights = None if late() else family.train(run.trial, metric, late)
         return None if weights is None or late() else Member(run.trial.candidate, weights)
 
-    members = [member for member in spread(train, chosen) if member]
-    return (members, families) if members else None
+    trained = spread(train, chosen)
+    members = [member for member in trained if member]
+    stale = [run.member for run, member in zip(chosen, trained, strict=True) if not member]
+    return members + stale[: max(0, FEWEST_MEMBERS - len(members))], families
 
 
 def _baseline_name(candidate: Candidate) -> str:

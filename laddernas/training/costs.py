@@ -4,6 +4,7 @@ FULL_BATCH_ROWS = 1024  # up to here, every step sees all training rows
 STEP_ROWS = 512  # beyond, a step sees about this many
 STRUCTURAL_FEATURES = 7  # the columns that a graph without features gets
 MOST_COMPONENTS = 256  # wider features propagate as this many main components
+MOST_MEMBERS = 10  # of an ensemble
 TABLE_BYTES = 3 << 29  # of a hop table of ten rungs
 
 
@@ -17,6 +18,6 @@ def table_columns(rows: int, features: int, relations: int = 0) -> int:
 
 
 def tile_size(train: int, classes: int) -> int:
-    """Linear ladders in one matrix product on a CPU: enough to fill it, few enough for the cache."""
+    """Linear ladders in one product on a CPU: enough to fill it, few enough for the cache."""
     most = (256 if train <= FULL_BATCH_ROWS else 128) // classes
     return min(64, 1 << max(most, 1).bit_length() - 1)

@@ -143,7 +143,7 @@ class LinearLadders:
         stop: Callable[[], bool],
         keep: bool,
     ) -> tuple[Tensor, Tile]:
-        """Each ladder's best validation score (NaN if it diverged) and, if kept, its weights then."""
+        """Each ladder's best validation score (NaN: it diverged) and, if kept, those weights."""
         candidates, classes = [trial.candidate for trial in trials], self.classes
         rungs, rank = len(candidates[0].rung_dims), table.train.shape[2]
         validation = table.validation[:, :rungs].flatten(1)

@@ -69,7 +69,7 @@ def _average_precision(scores: Tensor, is_positive: Tensor) -> Tensor:
 
 
 def class_weights(name: MetricName, y: Tensor, classes: int) -> Tensor:
-    """A weight for each training row's loss, of mean 1. Classes weigh alike where the metric says so."""
+    """Each training row's weight in the loss, of mean 1. Rare classes count as in the metric."""
     counts = torch.bincount(y, minlength=classes).float()
     power = {"balanced_accuracy": 1.0, "macro_f1": 0.5}.get(name, 0.0)
     weights = counts[y] ** -power

@@ -1,4 +1,4 @@
-"""A trained model with all that it needs to predict, and its file: a zip of JSON and safetensors."""
+"""A trained model with all it needs to predict, and its file: a zip of JSON and safetensors."""
 
 from __future__ import annotations
 

@@ -27,11 +27,14 @@ from laddernas.training.rungs import Rung, Rungs
 Rows = list[Tensor | SparseMatrix]  # what each rung reads, for some nodes
 
 CHUNK = 8192  # rows of one product when predicting
+SAMPLE = 2048  # nodes that give each rung's mean and length
 SMOOTHING_STEPS = 10
 # Self-training: the shares of training at which the targets are renewed, and the nodes it uses.
 RENEWALS = (0.25, 0.4, 0.55, 0.7, 0.85)
 UNLABELLED_ROWS, MOST_UNLABELLED = 256, 20_000
-TARGET_SMOOTHING, SHARPNESS = 0.5, 2.0
+SHARPNESS = 8.0  # the power that a target's probabilities are raised to
+DOUBTFUL = 0.3  # share of the least sure targets, which are left out
+GAIN = 2.0  # length of a node's inputs, all rungs together
 
 
 class NonlinearLadders:
@@ -60,20 +63,30 @@ class NonlinearLadders:
         score = Metric(metric, self.inputs.tensor(graph.y[rows]), self.classes, graph.positive)
         reward = score(logits).item() if logits.isfinite().all() else math.nan
         return [
-            Fit(reward, sum(w.numel() for name, w in weights.items() if name != "scales"), weights)
+            Fit(
+                reward,
+                sum(
+                    w.numel()
+                    for name, w in weights.items()
+                    if not name.startswith(("mean", "scale"))
+                ),
+                weights,
+            )
         ]
 
     def train(self, trial: Trial, metric: MetricName, stop: Callable[[], bool]) -> Weights:
         c, graph, rng = trial.candidate, self.inputs.graph, np.random.default_rng(trial.seed)
         rungs, train = self.rungs.of(c), rng.permutation(graph.rows(TRAIN))
-        scales = _scales(rungs, train[:4096], c)
+        standards = _standards(
+            rungs, rng.permutation(self.everyone[fitting_rows(graph)])[:SAMPLE], c
+        )
         module = self._module(c, rungs, rng)
         optimiser = Adam(module.parameters(), c.weight_decay)
         y = self.inputs.tensor(graph.y[train])
         targets = F.one_hot(y, self.classes) * class_weights(metric, y, self.classes)[:, None]
 
         def read(nodes: np.ndarray) -> Rows:
-            return self._read(rungs, nodes, scales, c, self.dtype)
+            return self._read(rungs, nodes, standards, c, self.dtype)
 
         def loss(rows: Rows, target: Tensor) -> Tensor:
             if c.input_dropout:
@@ -101,7 +114,7 @@ class NonlinearLadders:
             optimiser.step(total, c.learning_rate * warm * cool)
             if stop():
                 break
-        return module.state_dict() | {"scales": scales}
+        return module.state_dict() | standards
 
     @torch.no_grad()
     def logits(
@@ -109,12 +122,12 @@ class NonlinearLadders:
     ) -> Tensor:
         rungs = self.rungs.of(candidate)
         module = self._module(candidate, rungs, np.random.default_rng(0)).eval()
-        module.load_state_dict({name: w for name, w in weights.items() if name != "scales"})
+        module.load_state_dict({name: weights[name] for name in module.state_dict()})
         nodes = self.everyone if nodes is None else nodes
         needed = self.everyone if candidate.smoothing else nodes
         logits = torch.cat(
             [
-                module(self._read(rungs, chunk, weights["scales"], candidate, torch.float32))
+                module(self._read(rungs, chunk, weights, candidate, torch.float32))
                 for chunk in np.array_split(needed, -(-len(needed) // CHUNK))
             ]
         )
@@ -132,23 +145,30 @@ class NonlinearLadders:
         return module.to(self.inputs.device)
 
     def _read(
-        self, rungs: list[Rung], nodes: np.ndarray, scales: Tensor, c: Candidate, dtype: torch.dtype
+        self,
+        rungs: list[Rung],
+        nodes: np.ndarray,
+        standards: Weights,
+        c: Candidate,
+        dtype: torch.dtype,
     ) -> Rows:
         index, rows = self.inputs.tensor(nodes), Rows()
-        for rung, scale in zip(rungs, scales.tolist(), strict=True):
+        for k, rung in enumerate(rungs):
+            scale = standards[f"scale.{k}"].item()
             if not isinstance(rung.values, Tensor):
                 rows.append(
                     SparseMatrix(rung.values[nodes] * np.float32(scale), self.inputs.device)
                 )
                 continue
             x = rung.values.index_select(0, index).to(dtype)
+            x -= standards[f"mean.{k}"].to(x)
             if c.unit_rows and rung.is_hop:
                 x = F.normalize(x, eps=1e-4)
             rows.append(x.mul_(scale))
         return rows
 
     def _unlabelled(self, rng: np.random.Generator) -> list[np.ndarray]:
-        """Batches of the nodes to self-train on. A later period's, or a test graph's, are not among them."""
+        """Batches of nodes to self-train on: none of a later period or of a held-out graph."""
         graph = self.inputs.graph
         nodes = self.everyone[fitting_rows(graph)]
         nodes = rng.permutation(nodes[graph.split[nodes] != TRAIN])[:MOST_UNLABELLED]
@@ -163,15 +183,17 @@ class NonlinearLadders:
         rows: list[Rows],
         prior: Tensor,
     ) -> list[Tensor]:
-        """Targets for the pool: predictions, smoothed, sharpened, and evened out towards the prior."""
+        """Targets for the pool: predictions, smoothed, sharpened, and drawn towards the prior."""
         nodes = self.inputs.tensor(np.concatenate(pool))
         guess = torch.cat([module.eval()(batch) for batch in rows]).softmax(1)
         module.train()
         if c.smoothing:
             spread = guess.new_zeros(len(self.everyone), self.classes).index_copy_(0, nodes, guess)
             guess = self._smoothed(c, spread, c.smoothing)[nodes]
-        guess = F.normalize(guess**SHARPNESS, p=1)
-        guess = F.normalize(guess * prior / guess.mean(0).clamp(min=1e-9), p=1)
+        guess = (SHARPNESS * guess.clamp(min=1e-30).log()).softmax(1)
+        guess = F.normalize(guess * (prior / guess.mean(0).clamp(min=1e-9)).sqrt(), p=1)
+        sure = guess.max(1, keepdim=True).values
+        guess *= sure >= sure.quantile(DOUBTFUL)
         return list(guess.split([len(batch) for batch in pool]))
 
     def _smoothed(self, c: Candidate, probabilities: Tensor, share: float) -> Tensor:
@@ -183,22 +205,26 @@ class NonlinearLadders:
         return F.normalize(smooth, p=1)
 
 
-def _scales(rungs: list[Rung], nodes: np.ndarray, c: Candidate) -> Tensor:
-    """The factor that gives each rung's training rows the length GAIN."""
-    scales = []
-    for rung in rungs:
-        values = rung.values[nodes]
-        length = (
-            values.float().norm().item()
-            if isinstance(values, Tensor)
-            else np.linalg.norm(values.data)
-        )
-        length = 1.0 if c.unit_rows and rung.is_hop else length / len(nodes) ** 0.5
-        scales.append(GAIN / length if length > 1e-6 else 0.0)
-    return torch.tensor(scales, dtype=torch.float32)
+def _standards(rungs: list[Rung], sample: np.ndarray, c: Candidate) -> Weights:
+    """Each rung's mean row, and the factor that gives it its share of the inputs' length.
 
-
-GAIN = 3.0
+    That share is its share of the widths, so a wide rung counts for more even under Adam.
+    """
+    found, total = {}, sum(rung.width for rung in rungs)
+    for k, rung in enumerate(rungs):
+        rows = rung.values[sample]
+        if isinstance(rows, Tensor):
+            mean = found[f"mean.{k}"] = rows.float().mean(0)
+            length = (
+                1.0
+                if c.unit_rows and rung.is_hop
+                else (rows - mean).norm().item() / len(sample) ** 0.5
+            )
+        else:
+            length = float(np.linalg.norm(rows.data)) / len(sample) ** 0.5
+        gain = GAIN * (rung.width / total) ** 0.5
+        found[f"scale.{k}"] = torch.tensor(gain / length if length > 1e-6 else 0.0)
+    return found
 
 
 def _dropped(x: Tensor | SparseMatrix, p: float, rng: np.random.Generator) -> Tensor | SparseMatrix:

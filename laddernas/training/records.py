@@ -30,6 +30,7 @@ class Batch(BaseModel, frozen=True):
     trials: list[Trial]
     baselines: list[Trial] = []
     deadline: float | None = None  # with a time budget: when to stop, on the search's clock
+    allowance: float | None = None  # and how many seconds it may take at most, once begun
     required: bool = False  # the search has no use for an empty answer: train one, even if late
     refit: bool = False  # "conclude": train the model again, with the validation labels too
 

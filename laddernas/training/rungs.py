@@ -1,4 +1,4 @@
-"""What the rungs of a ladder-mlp read: hops of the features, hops of the known labels, structure."""
+"""What the rungs of a ladder-mlp read: hops of features, hops of known labels, and structure."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ class Blocks:
 
 
 class Rungs:
-    """Hops are kept in bfloat16 on every machine, so that a model reads the same inputs anywhere."""
+    """Hops are kept in bfloat16 on every machine, so that a model reads the same anywhere."""
 
     def __init__(self, inputs: Inputs) -> None:
         self.inputs, self.classes = inputs, len(inputs.graph.classes)
@@ -76,14 +76,11 @@ class Rungs:
                 rungs.append(
                     Rung(self.inputs.tensor(own) if isinstance(own, np.ndarray) else own, c.own_dim)
                 )
-        normalisation: Normalisation = "gcn" if c.aggregator == "gcn" else "mean"
+        merged: Route = (c.relations, "gcn" if c.aggregator == "gcn" else "mean", "both")
         channels: list[Route] = [((name,), "mean", direction) for name, direction in c.channels]
         for k, width in enumerate(c.hop_dims, 1):
-            for route in [
-                (c.relations, normalisation, "both"),
-                *channels[: 8 * (k <= CHANNEL_HOPS)],
-            ]:
-                rungs.append(Rung(self._hop(c.features, route, k)[:, :columns], width, True))  # type: ignore[arg-type]
+            routes = [merged, *channels] if k <= CHANNEL_HOPS else [merged]
+            rungs += [Rung(self._hop(c.features, r, k)[:, :columns], width, True) for r in routes]
         small = max(SMALL_RUNG, c.own_dim // 2)
         if c.label_hops:
             hops = [self._label_hops((c.relations, "mean", "both"), c.label_hops)]

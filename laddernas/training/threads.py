@@ -40,7 +40,7 @@ def spread(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
 @cache
 def _pool() -> ThreadPoolExecutor:
     def start() -> None:
-        torch.get_num_threads()  # torch sets a thread up on first use, which would undo the next line
+        torch.get_num_threads()  # torch sets a thread up on first use, undoing the next line
         torch.set_num_threads(1)
         torch.set_flush_denormal(True)
 

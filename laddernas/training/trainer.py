@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import safetensors.torch
@@ -21,9 +22,10 @@ from laddernas.training.threads import THREADS, keep_freed_memory, spread, torch
 SCORED = "scored"  # beside a trial's weights: its probabilities on the validation and test rows
 
 
-def timer(deadline: float | None, elapsed: float) -> Callable[[], bool]:
-    """Whether a deadline on the search's clock has passed, where that clock shows `elapsed` now."""
-    end = math.inf if deadline is None else time.monotonic() + deadline - elapsed
+def timer(batch: Batch, elapsed: float) -> Callable[[], bool]:
+    """Whether the batch's time is up. It begins now, when the search's clock shows `elapsed`."""
+    left = math.inf if batch.deadline is None else batch.deadline - elapsed
+    end = time.monotonic() + min(left, batch.allowance or math.inf)
     return lambda: time.monotonic() > end
 
 
@@ -44,7 +46,7 @@ class Trainer:
         elapsed: float = 0.0,
     ) -> list[Result]:
         """A result for each trial. Those that the deadline or a cancellation overtook are empty."""
-        late = timer(batch.deadline, elapsed)
+        late = timer(batch, elapsed)
         results = [Result()] * len(batch.trials)
         cut_short: dict[int, Result] = {}
 
@@ -66,14 +68,14 @@ class Trainer:
 
         for family, groups in self._groups(batch.trials):
             if family.threaded and self.inputs.device == "cpu":
-                spread(lambda group, family=family: run(family, group, THREADS), groups)  # type: ignore[misc]
+                spread(partial(run, family, cores=THREADS), groups)
             else:
                 with torch_threads(THREADS):
                     for group in groups:
                         run(family, group, 1)
 
-        # Half-trained is better than nothing, and than a poorer candidate; but it is no baseline.
-        if batch.stage == "finalist" or batch.required:
+        # Where the search needs an answer, a half-trained model is better than none.
+        if batch.required:
             trained = {t.candidate for t, r in zip(batch.trials, results, strict=True) if r.reward}
             for i, result in cut_short.items():
                 if batch.trials[i].candidate not in trained and not cancelled():
