@@ -57,6 +57,7 @@ def test_another_encoding_is_asked_for_and_then_read(tmp_path, encoding):
     [
         ("", EDGES, "nodes.csv has no rows"),
         (NODES, "source,target\n", "edges.csv has no rows"),
+        (NODES, "source,target\n0001,\n", "name a blank id"),
         (NODES, "0001\n0004\n", "needs two columns"),
         (NODES + "9,1,2,3,4,5,6,7,8,9\n", EDGES, "more than 8 cells"),
         (NODES + "0001,1,2,Oslo,True,,,stay\n", EDGES, "'0001' is in two rows"),
@@ -68,7 +69,7 @@ def test_another_encoding_is_asked_for_and_then_read(tmp_path, encoding):
         (b"\x89PNG\r\n\x1a\n\x00", EDGES, "not utf-8 text"),
         (b"PAR1 and no more", EDGES, "cannot be read"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, nodes, edges, message):
     with pytest.raises(InputError, match=message):
@@ -118,6 +119,14 @@ def test_quoted_prose_may_span_lines(tmp_path):
     prose = '"Dear all,\nwell, yes, no\nfine, then, bye\nme"'
     nodes = "id,label,note\n" + "".join(f"{at},{at % 2},{prose}\n" for at in range(20))
     assert from_text(tmp_path, nodes, "1,2\n")[0].nodes == 20
+
+
+def test_commas_in_titles_and_decimals_do_not_outvote_semicolons(tmp_path):
+    nodes = "Export, May\nOslo, Norway\nkunde;lohn;gruppe\n"
+    nodes += "".join(f"k{at};{at % 7},5;{'ab'[at % 2]}\n" for at in range(20))
+    graph, _ = from_text(tmp_path, nodes, "k1;k2\n", label="gruppe")
+    assert (graph.nodes, graph.classes) == (20, ("a", "b"))
+    assert graph.schema["encoders"][0]["mean"] == pytest.approx(3.35)
 
 
 def test_row_names_as_r_writes_them_are_ids(tmp_path):

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 from laddernas.errors import InputError
@@ -104,20 +105,22 @@ def _rows(lines: list[str], delimiter: str, spaced: bool = True) -> list[tuple[i
 
 
 def _fit(rows: list[tuple[int, Row]], lines: list[str], delimiter: str) -> int:
-    """How many rows a delimiter splits alike. A row cut short counts for the usual delimiters."""
-    filled = [row for at, row in rows if any(row) and not COMMENT.match(lines[at])]
-    split = [row for row in filled if len(row) > 1]
-    if not split or 2 * len(split) < len(filled):
+    """How many lines on end a delimiter splits alike. Only spaces must fill each row and column."""
+    ends = [*(at for at, _ in rows[1:]), len(lines)]
+    filled = [
+        (row, end - at)  # a quoted cell may span lines
+        for (at, row), end in zip(rows, ends, strict=False)
+        if any(row) and not COMMENT.match(lines[at])
+    ]
+    if not filled or 2 * sum(len(row) > 1 for row, _ in filled) < len(filled):
         return 0
-    width, alike = Counter(map(len, split)).most_common(1)[0]
+    runs = [list(run) for split, run in groupby(filled, lambda item: len(item[0]) > 1) if split]
+    run = max(runs, key=len)
+    width = Counter(len(row) for row, _ in run).most_common(1)[0][0]
     if delimiter not in (" ", BLANKS):
-        return (
-            alike
-            if len(filled[0]) == 1
-            else max(alike, sum(len(r) <= len(filled[0]) for r in split))
-        )
-    columns = zip(*(row for row in split if len(row) == width), strict=True)
-    return alike if all(map(any, columns)) else 0
+        return sum(span for row, span in run if len(row) == width or len(row) <= len(run[0][0]))
+    columns = zip(*(row for row, _ in run if len(row) == width), strict=True)
+    return sum(span for row, span in run if len(row) == width) if all(map(any, columns)) else 0
 
 
 def _named(row: Row, usual: set[str]) -> int:

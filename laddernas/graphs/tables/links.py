@@ -267,6 +267,8 @@ def _report_unknown(
     problem = f"{count:,} of the {len(table):,} rows of {table.name} name {which}"
     if some and 2 * (count - cells.null_count) > len(table):
         raise UnknownIdsError(problem)
+    if count == len(table):
+        raise InputError(f"{problem}.")
     reading.notes.append(f"{problem}. They are left out.")
 
 
