@@ -1,0 +1,58 @@
+"""The FastAPI application. Every refusal is `{"detail": "a sentence"}`."""
+
+from __future__ import annotations
+
+import json
+import logging
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from sqlalchemy.exc import OperationalError
+
+from laddernas.api.access import Access
+from laddernas.api.child import Children
+from laddernas.api.routes import router
+from laddernas.errors import InputError
+from laddernas.refusals import HTTP_STATUS, describe
+from laddernas.service import Service
+from laddernas.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+def create_app(settings: Settings) -> FastAPI:
+    app = FastAPI(
+        title="laddernas",
+        version=version("laddernas"),
+        redoc_url=None,
+        max_body_size=settings.max_upload_bytes,
+    )
+    app.state.service = Service(settings)
+    app.state.children = Children(settings)
+    app.add_middleware(Access, token=settings.token)
+    app.include_router(router)
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    @app.exception_handler(InputError)
+    async def refuse(_: Request, error: InputError) -> Response:
+        return _detail(HTTP_STATUS.get(type(error), 422), str(error))
+
+    @app.exception_handler(RequestValidationError)
+    async def refuse_request(_: Request, error: RequestValidationError) -> Response:
+        return _detail(422, describe(error.errors(), lambda place: place.split(".", 1)[-1]))
+
+    @app.exception_handler(OperationalError)
+    async def report_outage(_: Request, error: OperationalError) -> Response:
+        log.warning("The database failed: %s", error.orig)
+        return _detail(503, "The server cannot reach its database.")
+
+    return app
+
+
+def _detail(status: int, message: str) -> Response:
+    # As ASCII, since a message may quote text that UTF-8 cannot encode.
+    return Response(json.dumps({"detail": message}), status, media_type="application/json")

@@ -1,0 +1,196 @@
+"""The routes under /v1."""
+
+import asyncio
+from collections.abc import AsyncIterable
+from contextlib import suppress
+from typing import Annotated
+
+import pyarrow as pa
+from fastapi import APIRouter, Depends, Form, Request, Response
+from fastapi.sse import EventSourceResponse
+from pydantic import Field
+from starlette.concurrency import run_in_threadpool
+
+from laddernas.api.child import Children
+from laddernas.api.uploads import Upload, received
+from laddernas.documents import (
+    Action,
+    Count,
+    Dataset,
+    Hops,
+    HopWidths,
+    Offset,
+    PageSize,
+    Ranked,
+    Search,
+    TrialPage,
+)
+from laddernas.predictions import MEDIA_TYPES, Format, encode, escape_notice
+from laddernas.refusals import NotFoundError
+from laddernas.search.options import SearchOptions
+from laddernas.service import Service
+from laddernas.training.homophily import HopHomophily
+
+EVENT_SECONDS = 0.25
+
+router = APIRouter(prefix="/v1")
+
+
+class SearchRequest(SearchOptions):
+    dataset: str = Field(description="A stored data set's id or name.")
+
+
+async def _service(request: Request) -> Service:
+    return request.app.state.service
+
+
+async def _children(request: Request) -> Children:
+    return request.app.state.children
+
+
+Here = Annotated[Service, Depends(_service)]
+Child = Annotated[Children, Depends(_children)]
+Uploaded = Annotated[Upload, Form(media_type="multipart/form-data")]
+
+
+def _search(id: str, service: Here) -> Search:
+    return service.status(id)
+
+
+Found = Annotated[Search, Depends(_search)]
+
+
+@router.post("/datasets", status_code=201)
+async def add_dataset(upload: Uploaded, service: Here, child: Child) -> Dataset:
+    """Load a graph. The same graph twice is one data set."""
+    async with received(upload, service.store.files) as source:
+        return await child.call(Service.add_dataset, source, upload.name or source.name)
+
+
+@router.get("/datasets")
+def list_datasets(service: Here) -> list[Dataset]:
+    return service.datasets()
+
+
+@router.get("/datasets/{id}")
+def get_dataset(id: str, service: Here) -> Dataset:
+    return service.dataset(id)
+
+
+@router.delete("/datasets/{id}", status_code=204)
+def delete_dataset(id: str, service: Here, with_searches: bool = False) -> None:
+    service.delete_dataset(id, with_searches)
+
+
+@router.get("/datasets/{id}/homophily")
+async def dataset_homophily(id: str, child: Child, hops: Hops = 10) -> list[HopHomophily]:
+    """Homophily by hop, from training and validation labels."""
+    return await child.call(Service.dataset_homophily, id, hops)
+
+
+@router.post("/searches", status_code=201)
+def submit(request: SearchRequest, service: Here) -> Search:
+    options = SearchOptions(**request.model_dump(exclude={"dataset"}, exclude_unset=True))
+    return service.submit(request.dataset, options)
+
+
+@router.get("/searches")
+def list_searches(service: Here) -> list[Search]:
+    return service.searches()
+
+
+@router.get("/searches/{id}")
+async def get_search(search: Found) -> Search:
+    return search
+
+
+@router.delete("/searches/{id}", status_code=204)
+def delete_search(id: str, service: Here) -> None:
+    service.delete_search(id)
+
+
+@router.get("/searches/{id}/events", response_class=EventSourceResponse)
+async def events(search: Found, service: Here) -> AsyncIterable[Search]:
+    """The whole search whenever it changes. The stream closes when it ends or is paused."""
+    yield search
+    with suppress(NotFoundError):  # deleted meanwhile
+        while search.active:
+            await asyncio.sleep(EVENT_SECONDS)
+            before, search = search, await run_in_threadpool(service.status, search.id)
+            if search != before:
+                yield search
+
+
+@router.get("/searches/{id}/top")
+def top(id: str, service: Here, k: Count = 10) -> list[Ranked]:
+    return service.top(id, k)
+
+
+@router.get("/searches/{id}/trials")
+def trials(id: str, service: Here, offset: Offset = 0, limit: PageSize = 100) -> TrialPage:
+    return service.trials(id, offset, limit)
+
+
+@router.get("/searches/{id}/widths")
+def widths(id: str, service: Here, k: Count = 100) -> list[HopWidths]:
+    """The widths of the best k candidates, by hop."""
+    return service.widths(id, k)
+
+
+@router.get("/searches/{id}/homophily")
+async def search_homophily(search: Found, child: Child, hops: Hops = 10) -> list[HopHomophily]:
+    """Homophily by hop. Test labels count once the search has ended."""
+    return await child.call(Service.search_homophily, search.id, hops)
+
+
+@router.get("/searches/{id}/model", response_class=Response)
+def model(search: Found, service: Here, rank: Count | None = None) -> Response:
+    """The model, or the finalist of this rank, as a zip of JSON and safetensors."""
+    content = service.model(search.id, rank)
+    return _download(content, "application/zip", f"{search.id}-{rank or 'model'}.zip")
+
+
+@router.get("/searches/{id}/predictions", response_class=Response)
+async def predictions(
+    search: Found, service: Here, child: Child, format: Format = "csv", rank: Count | None = None
+) -> Response:
+    """Predictions for the graph that was searched."""
+    if rank is None:
+        table = await run_in_threadpool(service.predictions, search.id, None, None)
+    else:
+        table = await child.call(Service.predictions, search.id, None, rank)
+    return await run_in_threadpool(_predictions, table, format)
+
+
+@router.post("/searches/{id}/predictions", response_class=Response)
+async def predict(
+    search: Found,
+    upload: Uploaded,
+    service: Here,
+    child: Child,
+    format: Format = "csv",
+    rank: Count | None = None,
+) -> Response:
+    """Predictions for a new or grown graph, which is not stored."""
+    async with received(upload, service.store.files) as source:
+        table = await child.call(Service.predictions, search.id, source, rank)
+    return await run_in_threadpool(_predictions, table, format)
+
+
+@router.post("/searches/{id}/{action}")
+def act(id: str, action: Action, service: Here) -> Search:
+    """Pause, resume or cancel a search, or finish it from what it has found."""
+    return service.act(id, action)
+
+
+def _predictions(table: pa.Table, form: Format) -> Response:
+    content, escaped = encode(table, form)
+    response = _download(content, MEDIA_TYPES[form], f"predictions.{form}")
+    if escaped:
+        response.headers["Laddernas-Notice"] = escape_notice(escaped)
+    return response
+
+
+def _download(content: bytes, media_type: str, filename: str) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{filename}"'}
+    return Response(content, media_type=media_type, headers=headers)

@@ -1,0 +1,114 @@
+"""A search as people read it: its progress, its top candidates and its ending."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from laddernas.cli.terminal import out, out_table, say
+
+if TYPE_CHECKING:
+    from laddernas.documents import Ranked, Search
+    from laddernas.training.records import Score
+
+LOG_SECONDS = 10  # between lines of progress, where there is no terminal to draw a bar on
+
+
+def percent(score: float | None, spread: float | None = None) -> str:
+    if score is None:
+        return "-"
+    return f"{100 * score:.1f}" + (f" ± {100 * spread:.1f}" if spread is not None else "")
+
+
+def widths(hop_dims: list[int]) -> str:
+    return ",".join(map(str, hop_dims)) or "-"
+
+
+def progress(updates: Iterator[Search]) -> None:
+    if not sys.stderr.isatty():
+        due = time.monotonic() + 2
+        for search in updates:
+            if search.active and time.monotonic() >= due:
+                say(f"{search.progress:4.0%}  {_activity(search)}")
+                due = time.monotonic() + LOG_SECONDS
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+    columns = (BarColumn(20), TaskProgressColumn(), TextColumn("{task.description}", markup=False))
+    with Progress(
+        *columns, console=Console(stderr=True), auto_refresh=False, transient=True
+    ) as bar:
+        task = bar.add_task("", total=1)
+        for search in updates:
+            bar.update(task, completed=search.progress, description=_activity(search), refresh=True)
+
+
+def top(ranked: list[Ranked]) -> None:
+    out_table(
+        ("rank", "model", "hop widths", "parameters", *_SCORE_HEADER),
+        (
+            (r.rank, r.candidate["model"], widths(r.hop_dims), f"{r.parameters:,}", *_scores(r))
+            for r in ranked
+        ),
+    )
+
+
+def ending(search: Search, ranked: list[Ranked]) -> None:
+    rate = f" ({search.candidates / search.seconds:,.0f} a second)" if search.seconds else ""
+    out(f"Search {search.id} on {search.dataset.name}: {search.state}")
+    out(f"{search.candidates:,} candidates in {search.seconds:,.1f} s{rate}")
+    if search.stop_reason:
+        out(f"It stopped because {search.stop_reason}.")
+    if search.failure:
+        out(f"Why it failed: {search.failure}")
+    if search.failed_trials:
+        out(f"{search.failed_trials:,} trials failed; `laddernas trials {search.id}` says why.")
+    if ranked:
+        out(f"\nScores are {search.metric} in percent: mean ± standard deviation over seeds.")
+        top(ranked)
+    if search.model:
+        members = search.model.members
+        model = f"the model ({members} network{'s' * (members > 1)})"
+        scores = {model: search.model} | {f"baseline: {k}": v for k, v in search.baselines.items()}
+        out()
+        out_table(("", *_SCORE_HEADER), ((name, *_scores(s)) for name, s in scores.items()))
+        if search.model.refitted:
+            out("The model was then trained on the validation labels too, before it was tested.")
+    if steps := next_steps(search):
+        out("\n" + steps)
+
+
+def next_steps(search: Search) -> str:
+    return _NEXT.get(search.state, "").format(id=search.id)
+
+
+_SCORE_HEADER = ("validation", "test", "95% interval")
+_FINISH = "Get finalists and a model from what it found:  laddernas finish {id}"
+_NEXT = {
+    "succeeded": "Predictions:  laddernas predict {id} -o predictions.csv\n"
+    "The model:    laddernas export {id} -o model.zip",
+    "paused": _FINISH + "\nOr go on searching:                            laddernas resume {id}",
+    "cancelled": _FINISH,
+}
+
+
+def _scores(score: Score) -> tuple[str, str, str]:
+    return (
+        percent(score.validation, score.validation_std),
+        percent(score.test, score.test_std),
+        " to ".join(map(percent, score.test_interval or ())) or "-",
+    )
+
+
+def _activity(search: Search) -> str:
+    if search.state == "queued":
+        return "waiting for a worker"
+    parts = [search.phase or search.state, f"{search.candidates:,} candidates"]
+    if search.best:
+        parts.append(f"best {percent(search.best.validation)}")
+    if search.seconds_left is not None:
+        parts.append(f"{search.seconds_left:,.0f} s left")
+    return ", ".join(parts)

@@ -1,0 +1,121 @@
+"""What the service answers: the same records in Python, over REST and from `--json`."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from laddernas.graphs.facts import Facts
+from laddernas.graphs.report import Report
+from laddernas.models.candidate import MAX_HOPS
+from laddernas.refusals import checked
+from laddernas.search.options import SearchOptions
+from laddernas.training.records import HomophilyBin, MetricName, Score, Stage
+
+State = Literal["queued", "running", "paused", "succeeded", "failed", "cancelled"]
+Action = Literal["pause", "resume", "cancel", "finish"]
+ACTIVE = ("queued", "running")
+
+Count = Annotated[int, Field(ge=1, le=10_000_000)]
+Offset = Annotated[int, Field(ge=0, lt=2**62)]
+PageSize = Annotated[int, Field(ge=1, le=10_000)]
+Hops = Annotated[int, Field(ge=1, le=MAX_HOPS)]
+
+
+class Query(BaseModel):
+    """Holds the client's arguments to the bounds that the API has."""
+
+    k: Count = 1
+    rank: Count | None = None
+    offset: Offset = 0
+    limit: PageSize = 1
+    hops: Hops = 1
+
+    @classmethod
+    def of(cls, **arguments: int | None) -> Query:
+        return checked(cls, arguments)
+
+
+class DatasetFacts(Facts):
+    id: str
+    name: str
+
+
+class Dataset(DatasetFacts):
+    created_at: datetime
+    report: Report
+
+
+class Ranked(Score):
+    """A candidate's place. Only a finalist has a test score, and means over several seeds."""
+
+    rank: int
+    finalist: bool
+    hop_dims: list[int]
+    parameters: int
+    hash: str
+    candidate: dict[str, Any]
+
+
+class ModelScore(Score):
+    members: int = Field(description="Networks that the model averages.")
+    refitted: bool = Field(description="Whether it was trained on the validation labels too.")
+
+
+class Search(BaseModel):
+    id: str
+    state: State
+    phase: str | None
+    progress: float
+    seconds: float = Field(description="Time at work: not queued or paused.")
+    seconds_left: float | None
+    candidates: int = Field(description="Distinct candidates that were trained.")
+    failed_trials: int
+    mean_reward: float | None
+    metric: MetricName
+    dataset: DatasetFacts
+    options: SearchOptions
+    notes: list[str] = Field(description="Choices that were made for the user.")
+    stop_reason: str | None
+    failure: str | None
+    best: Ranked | None
+    model: ModelScore | None = Field(description="What `predict` and `export` give.")
+    baselines: dict[str, Score]
+    accuracy_by_homophily: list[HomophilyBin]
+    created_at: datetime
+    ended_at: datetime | None
+
+    @property
+    def active(self) -> bool:
+        return self.state in ACTIVE
+
+
+class TrialRecord(BaseModel):
+    number: int
+    stage: Stage
+    hash: str
+    seed: int
+    hop_dims: list[int]
+    candidate: dict[str, Any]
+    reward: float | None
+    error: str | None
+    seconds: float
+    parameters: int
+
+
+class TrialPage(BaseModel):
+    total: int
+    items: list[TrialRecord]
+    next_offset: int | None
+
+
+class HopWidths(BaseModel):
+    """The widths that the best candidates give to one hop."""
+
+    hop: int
+    candidates: int = Field(description="Those that reach this hop.")
+    mean: float
+    median: float
+    counts: dict[int, int] = Field(description="Candidates of each width.")

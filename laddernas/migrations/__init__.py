@@ -1,0 +1,1 @@
+"""Alembic migrations. A file in `versions` is named for its revision: four digits, in order."""

@@ -1,0 +1,55 @@
+"""The kinds of `InputError` that the service tells apart, and pydantic's errors as one of them."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from laddernas.errors import InputError
+
+Record = TypeVar("Record", bound=BaseModel)
+
+
+class NotFoundError(InputError):
+    """No data set, search or finalist goes by that name."""
+
+
+class ConflictError(InputError):
+    """The request does not suit the present state of a search or data set."""
+
+
+class UnavailableError(ConnectionError):
+    """The server cannot be reached, or failed."""
+
+
+HTTP_STATUS: dict[type[InputError], int] = {NotFoundError: 404, ConflictError: 409, InputError: 422}
+
+
+def describe(errors: Iterable[Mapping[str, Any]], spell: Callable[[str], str] = str) -> str:
+    """Pydantic's errors in one line, with each field named as the user would write it."""
+    causes = []
+    for error in errors:
+        place = ".".join(map(str, error["loc"]))
+        cause = "no such option" if error["type"] == "extra_forbidden" else error["msg"]
+        causes.append(f"{spell(place)}: {cause}" if place else cause)
+    return "; ".join(causes)
+
+
+def checked(
+    kind: type[Record], values: Mapping[str, Any], spell: Callable[[str], str] = str
+) -> Record:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        raise InputError(describe(error.errors(), spell)) from None
+
+
+def explain(error: Exception, log: logging.Logger) -> str:
+    """Why work failed, for the user. What is not their mistake is logged with its traceback."""
+    if isinstance(error, InputError):
+        return str(error)
+    log.error("Unexpected failure", exc_info=error)
+    return f"{type(error).__name__}: {error}"

@@ -1,0 +1,109 @@
+"""Every call that the service answers. The API and the embedded client both call these."""
+
+from __future__ import annotations
+
+import io
+from typing import TYPE_CHECKING
+
+from laddernas import load_model
+from laddernas.documents import Action, Dataset, HopWidths, Ranked, Search, TrialPage
+from laddernas.predictions import from_parquet
+from laddernas.refusals import NotFoundError
+from laddernas.search.options import SearchOptions, settle
+from laddernas.settings import Settings
+from laddernas.sources import Source
+from laddernas.store import datasets, ranking, searches
+from laddernas.store.files import model_file, predictions_file
+from laddernas.store.store import Store
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from laddernas.training.homophily import HopHomophily
+
+
+class Service:
+    """`Client` documents the calls."""
+
+    holder: str | None = None  # the embedded engine that works on what is submitted here
+
+    def __init__(self, settings: Settings) -> None:
+        self.store = Store.open(settings)
+
+    def close(self) -> None:
+        self.store.engine.dispose()
+
+    def add_dataset(self, source: Source, name: str) -> Dataset:
+        return datasets.add(self.store, name, *source.load(self.store.settings))
+
+    def dataset(self, key: str) -> Dataset:
+        return datasets.get(self.store, key)
+
+    def datasets(self) -> list[Dataset]:
+        return datasets.listing(self.store)
+
+    def delete_dataset(self, key: str, with_searches: bool) -> None:
+        dataset_id = self.dataset(key).id
+        for search_id in datasets.search_ids(self.store, dataset_id) if with_searches else ():
+            self.delete_search(search_id)
+        datasets.delete(self.store, dataset_id)
+
+    def submit(self, key: str, options: SearchOptions) -> Search:
+        dataset = self.dataset(key)
+        settled, notes = settle(options, dataset.report.facts)
+        return self.status(searches.create(self.store, dataset.id, settled, notes, self.holder))
+
+    def act(self, search_id: str, action: Action) -> Search:
+        searches.act(self.store, search_id, action, self.holder)
+        return self.status(search_id)
+
+    def status(self, search_id: str) -> Search:
+        return ranking.get(self.store, search_id)
+
+    def searches(self) -> list[Search]:
+        return ranking.listing(self.store)
+
+    def delete_search(self, search_id: str) -> None:
+        searches.delete(self.store, search_id)
+
+    def top(self, search_id: str, k: int) -> list[Ranked]:
+        return ranking.top(self.store, search_id, k)
+
+    def trials(self, search_id: str, offset: int, limit: int) -> TrialPage:
+        return ranking.page(self.store, search_id, offset, limit)
+
+    def widths(self, search_id: str, k: int) -> list[HopWidths]:
+        return ranking.widths(self.store, search_id, k)
+
+    def dataset_homophily(self, key: str, hops: int) -> list[HopHomophily]:
+        return self._homophily(key, hops, test_labels=False)
+
+    def search_homophily(self, search_id: str, hops: int) -> list[HopHomophily]:
+        search = self.status(search_id)
+        # A cancelled search can still be finished, so it has not ended for this purpose.
+        ended = search.state in ("succeeded", "failed")
+        return self._homophily(search.dataset.id, hops, test_labels=ended)
+
+    def model(self, search_id: str, rank: int | None) -> bytes:
+        folder = searches.result_folder(self.store, search_id)
+        if rank is not None and not any(
+            ranked.finalist and ranked.rank == rank for ranked in self.top(search_id, rank)
+        ):
+            raise NotFoundError(f"Search {search_id} has no finalist of rank {rank}.")
+        return self.store.files.read(model_file(folder, rank))
+
+    def predictions(self, search_id: str, source: Source | None, rank: int | None) -> pa.Table:
+        """Imports torch, unless it is asked for the stored ones: no source and no rank."""
+        if source is None and rank is None:
+            folder = searches.result_folder(self.store, search_id)
+            return from_parquet(self.store.files.read(predictions_file(folder)))
+        model = load_model(io.BytesIO(self.model(search_id, rank)))
+        if source is not None:
+            return model.predict_graph(source.load(self.store.settings, model.schema)[0])
+        dataset_id = self.status(search_id).dataset.id
+        return model.predict_graph(datasets.graph(self.store, dataset_id, test_labels=False))
+
+    def _homophily(self, key: str, hops: int, *, test_labels: bool) -> list[HopHomophily]:
+        from laddernas.training.homophily import by_hop
+
+        return by_hop(datasets.graph(self.store, key, test_labels=test_labels), hops)

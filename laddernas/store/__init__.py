@@ -1,0 +1,1 @@
+"""Tables, named state changes and stored files. The database owns the work."""

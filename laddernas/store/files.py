@@ -1,0 +1,80 @@
+"""Stored files, in a local folder or behind any fsspec URL. Each path is written once."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from laddernas.errors import InputError
+from laddernas.settings import Settings
+
+
+class Files:
+    def __init__(self, settings: Settings) -> None:
+        from fsspec import url_to_fs  # slow to import, and most commands open no file
+
+        self._home = settings.home
+        try:
+            self._fs, self._root = url_to_fs(settings.files_url or str(settings.home / "files"))
+        except (ImportError, ValueError) as error:
+            raise InputError(f"LADDERNAS_FILES_URL cannot be used: {error}") from None
+        self._local = "file" in self._fs.protocol
+
+    def read(self, path: str) -> bytes:
+        return self._fs.cat_file(f"{self._root}/{path}")
+
+    def write(self, path: str, content: bytes) -> None:
+        self._fs.pipe_file(self._new(path), content)
+
+    def remove(self, folder: str) -> None:
+        with suppress(FileNotFoundError):
+            self._fs.rm(f"{self._root}/{folder}", recursive=True)
+
+    def move_in(self, source: Path, folder: str) -> None:
+        if self._local:
+            shutil.move(source, self._new(folder))
+        else:
+            self._fs.put(str(source), self._new(folder), recursive=True)
+
+    def on_disk(self, folder: str) -> Path:
+        """A stored folder as a local one, which can be memory-mapped."""
+        if self._local:
+            return Path(self._root, folder)
+        copy = self._home / "cache" / folder
+        if not copy.exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            with self.scratch() as scratch:
+                self._fs.get(f"{self._root}/{folder}", str(scratch / "copy"), recursive=True)
+                try:
+                    (scratch / "copy").rename(copy)
+                except OSError:
+                    if not copy.exists():  # else another process was quicker
+                        raise
+        return copy
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A temporary folder on the disk of the state folder."""
+        (self._home / "tmp").mkdir(exist_ok=True)
+        with TemporaryDirectory(dir=self._home / "tmp") as folder:
+            yield Path(folder)
+
+    def _new(self, path: str) -> str:
+        full = f"{self._root}/{path}"
+        self._fs.makedirs(full.rpartition("/")[0], exist_ok=True)
+        return full
+
+
+def search_folder(search_id: str) -> str:
+    return f"searches/{search_id}"
+
+
+def model_file(folder: str, rank: int | None = None) -> str:
+    return f"{folder}/model.zip" if rank is None else f"{folder}/finalist-{rank}.zip"
+
+
+def predictions_file(folder: str) -> str:
+    return f"{folder}/predictions.parquet"

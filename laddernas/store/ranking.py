@@ -1,0 +1,129 @@
+"""Reading a search: its document, its top candidates and its trials."""
+
+from __future__ import annotations
+
+import statistics
+from collections import Counter
+
+import sqlalchemy as sa
+
+from laddernas.documents import (
+    ACTIVE,
+    DatasetFacts,
+    HopWidths,
+    ModelScore,
+    Ranked,
+    Search,
+    TrialPage,
+    TrialRecord,
+)
+from laddernas.store.searches import ELAPSED, one
+from laddernas.store.store import Store
+from laddernas.store.tables import datasets, finalists, searches, trials
+
+_DOCUMENT = sa.select(searches, ELAPSED.label("elapsed"), datasets.c.name, datasets.c.report).join(
+    datasets
+)
+_FINALISTS = (
+    finalists.select()
+    .where(finalists.c.search_id == sa.bindparam("search"))
+    .order_by(finalists.c.rank)
+    .limit(sa.bindparam("k"))
+)
+_EXPLORED = (
+    sa.select(*trials.c["hash", "hop_dims", "candidate", "parameters"], trials.c.reward)
+    .where(trials.c.search_id == sa.bindparam("search"))
+    .where(trials.c.stage == "explore", trials.c.reward.is_not(None))
+    .order_by(trials.c.reward.desc(), trials.c.hash)
+    .limit(sa.bindparam("k"))
+)
+
+
+def get(store: Store, search_id: str) -> Search:
+    with store.read() as connection:
+        return _document(connection, one(connection, _DOCUMENT, search_id))
+
+
+def listing(store: Store) -> list[Search]:
+    with store.read() as connection:
+        rows = connection.execute(_DOCUMENT.order_by(searches.c.created_at.desc())).all()
+        return [_document(connection, row) for row in rows]
+
+
+def top(store: Store, search_id: str, k: int) -> list[Ranked]:
+    """The first k rows of the view `top_architectures`, from an index."""
+    with store.read() as connection:
+        one(connection, sa.select(searches.c.id), search_id)
+        return _top(connection, search_id, k)
+
+
+def page(store: Store, search_id: str, offset: int, limit: int) -> TrialPage:
+    query = trials.select().filter_by(search_id=search_id).order_by(trials.c.number)
+    with store.read() as connection:
+        total = one(connection, sa.select(searches.c.trials), search_id).trials
+        end = min(offset + limit, total)
+        rows = connection.execute(query.where(trials.c.number.between(offset, end - 1)))
+        items = [TrialRecord(**row) for row in rows.mappings()]
+    return TrialPage(total=total, items=items, next_offset=end if end < total else None)
+
+
+def widths(store: Store, search_id: str, k: int) -> list[HopWidths]:
+    ladders = [ranked.hop_dims for ranked in top(store, search_id, k)]
+    by_hop = []
+    for hop in range(max(map(len, ladders), default=0)):
+        found = sorted(ladder[hop] for ladder in ladders if hop < len(ladder))
+        by_hop.append(
+            HopWidths(
+                hop=hop + 1,
+                candidates=len(found),
+                mean=statistics.fmean(found),
+                median=statistics.median(found),
+                counts=Counter(found),
+            )
+        )
+    return by_hop
+
+
+def _top(connection: sa.Connection, search_id: str, k: int) -> list[Ranked]:
+    key = {"search": search_id, "k": k}
+    ranked = [Ranked(finalist=True, **r) for r in connection.execute(_FINALISTS, key).mappings()]
+    if len(ranked) < k:
+        placed = {finalist.hash for finalist in ranked}
+        for row in connection.execute(_EXPLORED, key).mappings():
+            if row.hash not in placed:
+                rank = len(ranked) + 1
+                ranked.append(Ranked(rank=rank, finalist=False, validation=row.reward, **row))
+    return ranked[:k]
+
+
+def _document(connection: sa.Connection, row: sa.Row) -> Search:
+    progress, seconds_left, budget = row.progress, None, row.options["time"]
+    if row.state in ACTIVE:
+        if budget:
+            progress = max(progress, min(row.elapsed / budget, 1))
+        if progress > 0:
+            seconds_left = row.elapsed * (1 - progress) / progress
+    summary = row.summary or {}
+    return Search(
+        id=row.id,
+        state=row.state,
+        phase=row.phase,
+        progress=progress,
+        seconds=row.elapsed,
+        seconds_left=seconds_left,
+        candidates=row.candidates,
+        failed_trials=row.failed_trials,
+        mean_reward=row.reward_sum / row.candidates if row.candidates else None,
+        metric=row.options["metric"],
+        dataset=DatasetFacts(id=row.dataset_id, name=row.name, **row.report["facts"]),
+        options=row.options,
+        notes=row.notes,
+        stop_reason=row.stop_reason or ("it was cancelled" if row.state == "cancelled" else None),
+        failure=row.failure,
+        best=next(iter(_top(connection, row.id, 1)), None),
+        model=ModelScore(**summary, **summary["model"]) if summary else None,
+        baselines=summary.get("baselines", {}),
+        accuracy_by_homophily=summary.get("accuracy_by_homophily", []),
+        created_at=row.created_at,
+        ended_at=row.ended_at,
+    )

@@ -1,0 +1,136 @@
+"""The state changes of a search.
+
+queued -> running -> succeeded or failed
+queued or running -> paused or cancelled -> queued again
+"""
+
+from __future__ import annotations
+
+import secrets
+from typing import Any
+
+import sqlalchemy as sa
+
+from laddernas.documents import ACTIVE, Action, State
+from laddernas.refusals import ConflictError, NotFoundError
+from laddernas.search.options import SearchOptions
+from laddernas.store.database import NOW
+from laddernas.store.files import search_folder
+from laddernas.store.store import Store
+from laddernas.store.tables import batches, plans, searches
+
+IS_ACTIVE = sa.or_(*(searches.c.state == state for state in ACTIVE))
+ELAPSED = searches.c.seconds + sa.func.coalesce(NOW - searches.c.running_since, 0)
+
+_ALLOWED: dict[Action, tuple[State, ...]] = {
+    "pause": ("queued", "running", "paused"),
+    "resume": ("queued", "running", "paused"),
+    "cancel": ("queued", "running", "paused", "cancelled"),
+    "finish": ("queued", "running", "paused", "cancelled", "succeeded"),
+}
+
+
+def create(
+    store: Store, dataset_id: str, options: SearchOptions, notes: list[str], holder: str | None
+) -> str:
+    """`holder` names the embedded engine that will do the work. None: any coordinator may."""
+    search_id = secrets.token_hex(6)
+    try:
+        with store.write() as connection:
+            connection.execute(
+                searches.insert().values(
+                    id=search_id,
+                    dataset_id=dataset_id,
+                    options=options.model_dump(mode="json"),
+                    notes=notes,
+                    created_at=NOW,
+                    **_queued(store, connection, holder),
+                )
+            )
+    except sa.exc.IntegrityError:
+        raise NotFoundError(f"Data set {dataset_id} has been deleted.") from None
+    return search_id
+
+
+def act(store: Store, search_id: str, action: Action, holder: str | None = None) -> None:
+    """Pause, resume, cancel or finish a search. Asking twice does no harm."""
+    with store.write() as connection:
+        row = one(connection, sa.select(searches).with_for_update(key_share=True), search_id)
+        if row.state not in _ALLOWED[action]:
+            raise ConflictError(f"Cannot {action} search {search_id}: its state is {row.state}.")
+        this = searches.update().filter_by(id=search_id)
+        if action == "pause":
+            stop(connection, search_id, "paused")
+        elif action == "cancel":
+            stop(connection, search_id, "cancelled")
+        elif row.state in ("paused", "cancelled"):
+            connection.execute(this.values(**_queued(store, connection, holder)))
+        if action == "finish":
+            if row.candidates == 0 and row.stop_reason is None:
+                raise ConflictError(f"Search {search_id} has found nothing to finish from yet.")
+            connection.execute(this.values(finish_requested=True))
+
+
+def stop(connection: sa.Connection, search_id: str, state: State, **values: Any) -> None:
+    """Stop the clock, and take the search from its coordinator and its batches from workers."""
+    connection.execute(
+        searches.update()
+        .filter_by(id=search_id)
+        .values(
+            state=state,
+            seconds=ELAPSED,
+            running_since=None,
+            holder=None,
+            epoch=searches.c.epoch + 1,
+            ended_at=None if state == "paused" else NOW,
+            **values,
+        )
+    )
+    if state in ("succeeded", "failed"):
+        for table in (batches, plans):
+            connection.execute(table.delete().filter_by(search_id=search_id))
+    else:
+        running = batches.update().filter_by(search_id=search_id, state="running")
+        connection.execute(running.values(state="queued", due_at=0))
+
+
+def delete(store: Store, search_id: str) -> None:
+    with store.write() as connection:
+        one(connection, sa.select(searches.c.id), search_id)
+        connection.execute(searches.delete().filter_by(id=search_id))
+    store.files.remove(search_folder(search_id))
+
+
+def exists(store: Store, search_id: str) -> bool:
+    with store.read() as connection:
+        return connection.scalar(sa.select(searches.c.id).filter_by(id=search_id)) is not None
+
+
+def result_folder(store: Store, search_id: str) -> str:
+    with store.read() as connection:
+        row = one(connection, sa.select(searches.c.state, searches.c.folder), search_id)
+    if row.folder is None:
+        hint = " Finish it to get one." if row.state in ("paused", "cancelled") else ""
+        raise ConflictError(f"Search {search_id} has no model: its state is {row.state}.{hint}")
+    return row.folder
+
+
+def one(connection: sa.Connection, query: sa.Select, search_id: str) -> sa.Row:
+    query = query.where(searches.c.id == search_id)
+    row = connection.execute(query).first() if search_id.isprintable() else None
+    if row is None:
+        raise NotFoundError(f"There is no search {search_id!r}.")
+    return row
+
+
+def _queued(store: Store, connection: sa.Connection, holder: str | None) -> dict[str, Any]:
+    # A newcomer starts level with the least served, so that it neither waits nor takes over.
+    served = connection.scalar(sa.select(sa.func.min(searches.c.served)).where(IS_ACTIVE))
+    return {
+        "state": "queued",
+        "ended_at": None,
+        "served": served or 0,
+        "holder": holder,
+        "embedded": holder is not None,
+        "lease_until": NOW + store.settings.lease_seconds if holder else 0,
+    }

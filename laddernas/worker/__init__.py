@@ -1,0 +1,1 @@
+"""Claim a batch, train it, report: under Celery, or embedded beside a coordinator."""

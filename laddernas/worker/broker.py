@@ -1,0 +1,72 @@
+"""Wake-ups through Redis, in both directions. They carry no work: the database owns that.
+
+A worker that is woken claims whichever batch is fairest then. So a message that is lost, late or
+doubled does no harm, and the coordinator need only keep as many queued as there are ready batches.
+"""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import redis
+from celery import Celery
+from kombu.exceptions import OperationalError
+
+from laddernas.errors import InputError
+from laddernas.settings import Settings
+
+log = logging.getLogger(__name__)
+
+QUEUE = "laddernas"
+TASK = "laddernas.work"
+_NEWS = "laddernas:news"
+_TIMEOUTS = {"socket_timeout": 5, "socket_connect_timeout": 5}  # a frozen Redis must not block us
+
+
+class Broker:
+    def __init__(self, settings: Settings) -> None:
+        url = settings.broker_url or ""
+        if not url.startswith(("redis://", "rediss://")):
+            raise InputError(
+                "Set LADDERNAS_BROKER_URL to a redis:// URL. `laddernas serve` needs none."
+            )
+        self._redis = redis.Redis.from_url(url, **_TIMEOUTS)
+        self.celery = Celery("laddernas", broker=url)
+        self.celery.conf.update(
+            accept_content=["json"],
+            task_default_queue=QUEUE,
+            task_ignore_result=True,
+            task_publish_retry=False,
+            broker_transport_options=_TIMEOUTS,
+            broker_connection_max_retries=None,
+            broker_connection_retry_on_startup=True,
+            worker_pool_start_method="spawn",  # CUDA cannot be forked
+            worker_proc_alive_timeout=60,
+            worker_prefetch_multiplier=1,
+            worker_enable_remote_control=False,
+        )
+
+    def wake_workers(self, ready: int) -> None:
+        with _tolerated():
+            for _ in range(ready - self._redis.llen(QUEUE)):
+                self.celery.send_task(TASK)
+
+    def wake_coordinator(self) -> None:
+        with _tolerated():
+            self._redis.pipeline(transaction=False).lpush(_NEWS, 1).ltrim(_NEWS, 0, 0).execute()
+
+    def wait_for_news(self, seconds: float) -> None:
+        with _tolerated():
+            self._redis.blpop([_NEWS], seconds)
+
+
+@contextmanager
+def _tolerated() -> Iterator[None]:
+    try:
+        yield
+    except (redis.RedisError, OperationalError) as error:
+        log.warning("The broker failed: %s", error)
+        time.sleep(0.5)
