@@ -61,7 +61,8 @@ def _parsed(path: Path, encoding: str) -> Any:
             return nx.read_graphml(path, force_multigraph=True)
         text = path.read_text(encoding).removeprefix("\ufeff")
         # NetworkX refuses a repeated edge unless the file declares that it may have some.
-        text = re.sub(r"(?m)^\s*multigraph\s+0\s*$", "", text)
+        # It also refuses graph-tool's own attributes, such as the layout in _pos.
+        text = re.sub(r'(?m)^[ \t]*(multigraph 0|_\w+ ("[^"]*"|\S+))[ \t]*$', "", text)
         text = re.sub(r"(?m)(^|\s)graph\s*\[", r"\g<0> multigraph 1 ", text, count=1)
         return nx.parse_gml(text, label="id")
 

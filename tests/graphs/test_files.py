@@ -135,6 +135,13 @@ def test_row_names_as_r_writes_them_are_ids(tmp_path):
     assert (graph.nodes, graph.x.shape[1], list(edge_weights(graph))) == (20, 1, [("n0", "n1")])
 
 
+def test_gml_may_have_accents_repeats_and_a_layout(tmp_path):
+    nodes = "".join(f'node [ id {at} value "{"äb"[at % 2]}"\n _pos "0, 1"\n]' for at in range(9))
+    edges = "edge [ source 0 target 1 value 2 ]" * 2
+    graph, _ = load(saved(tmp_path, "a.gml", f"graph [ {nodes} {edges} ]"))
+    assert (graph.classes, edge_weights(graph)) == (("b", "ä"), {("0", "1"): 4})
+
+
 def test_snap_comments_and_pandas_column_numbers_are_not_edges(tmp_path):
     nodes = "id,label\n" + "".join(f"{at},{at % 2}\n" for at in range(20))
     for edges in ("# Nodes: 20\n# FromNodeId\tToNodeId\n5\t6\n7\t8\n", ",0,1\n0,5,6\n1,7,8\n"):
