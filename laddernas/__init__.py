@@ -18,7 +18,7 @@ def load_model(file: str | Path | BinaryIO) -> Model:
     """Open an exported model. It needs no server and no stored search."""
     from laddernas.training.model import Model
 
-    return Model.load(Path(file) if isinstance(file, str) else file)
+    return Model.load(file)
 
 
 def __getattr__(name: str) -> Any:

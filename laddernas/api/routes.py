@@ -60,7 +60,7 @@ def _search(id: str, service: Here) -> Search:
 Found = Annotated[Search, Depends(_search)]
 
 
-@router.post("/datasets", status_code=201)
+@router.post("/datasets")
 async def add_dataset(upload: Uploaded, service: Here, child: Child) -> Dataset:
     """Load a graph. The same graph twice is one data set."""
     async with received(upload, service.store.files) as source:
@@ -88,7 +88,7 @@ async def dataset_homophily(id: str, child: Child, hops: Hops = 10) -> list[HopH
     return await child.call(Service.dataset_homophily, id, hops)
 
 
-@router.post("/searches", status_code=201)
+@router.post("/searches")
 def submit(request: SearchRequest, service: Here) -> Search:
     options = SearchOptions(**request.model_dump(exclude={"dataset"}, exclude_unset=True))
     return service.submit(request.dataset, options)

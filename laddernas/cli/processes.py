@@ -57,3 +57,15 @@ def worker() -> None:
     from laddernas.worker.celery_app import run
 
     run(_settings())
+
+
+@click.command()
+def check() -> None:
+    """Check that a deployment's database and broker answer."""
+    from laddernas.store.store import Store
+    from laddernas.worker.broker import Broker
+
+    settings = _settings()
+    Broker(settings).ping()
+    Store.open(settings)
+    say("The database and the broker answer.")

@@ -105,7 +105,7 @@ def _scores(score: Score) -> tuple[str, str, str]:
 
 def _activity(search: Search) -> str:
     if search.state == "queued":
-        return "waiting for a worker"
+        return "waiting to start"
     parts = [search.phase or search.state, f"{search.candidates:,} candidates"]
     if search.best:
         parts.append(f"best {percent(search.best.validation)}")

@@ -190,14 +190,15 @@ def _as_file(table: Any, stem: str, stack: ExitStack) -> tuple[str, IO[bytes]]:
             table = Path(shutil.make_archive(str(base), "zip", table))
         return table.name, stack.enter_context(table.open("rb"))
     import numpy as np
-    import pandas as pd
     import pyarrow as pa
 
     from laddernas.graphs.pyg import arrays_of
-    from laddernas.graphs.tables.sources import as_arrow
+    from laddernas.graphs.reading import Reading
+    from laddernas.graphs.tables.table import from_frame
 
-    if isinstance(table, pd.DataFrame | pa.Table):
-        return f"{stem}.parquet", io.BytesIO(encode(as_arrow(table), "parquet")[0])
+    if not type(table).__module__.startswith("torch_geometric"):
+        columns = from_frame(table, stem, Reading()).columns
+        return f"{stem}.parquet", io.BytesIO(encode(pa.table(columns), "parquet")[0])
     content = io.BytesIO()
     np.savez(content, allow_pickle=False, **arrays_of(table))
     return "graph.npz", content

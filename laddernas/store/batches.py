@@ -77,7 +77,7 @@ _COUNT_SHARED = sa.select(sa.func.count()).select_from(_SHARED.subquery())
 _START = (
     _THIS_SEARCH.where(IS_ACTIVE)
     .values(state="running", running_since=sa.func.coalesce(searches.c.running_since, NOW))
-    .returning(searches.c.dataset_id, searches.c.options, ELAPSED.label('elapsed'))
+    .returning(searches.c.dataset_id, searches.c.options, ELAPSED.label("elapsed"))
 )
 _TAKE = (
     _THIS_BATCH.where(batches.c.state == "queued")
@@ -106,7 +106,9 @@ def claim(store: Store, holder: str | None) -> Claim | None:
             key = Attempt(*row).key | {"lease": store.settings.lease_seconds}
             if search and (spec := connection.scalar(_TAKE, key)):
                 ours = (row.search_id, row.number, row.attempt + 1, row.failures)
-                return Claim(*ours, search.dataset_id, search.options["metric"], search.elapsed, spec)
+                return Claim(
+                    *ours, search.dataset_id, search.options["metric"], search.elapsed, spec
+                )
 
 
 def renew(store: Store, held: Attempt) -> bool:

@@ -16,6 +16,7 @@ from celery import Celery
 from kombu.exceptions import OperationalError
 
 from laddernas.errors import InputError
+from laddernas.refusals import UnavailableError
 from laddernas.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -49,6 +50,12 @@ class Broker:
             worker_enable_remote_control=False,
         )
 
+    def ping(self) -> None:
+        try:
+            self._redis.ping()
+        except redis.RedisError as error:
+            raise UnavailableError(f"The broker failed: {error}") from None
+
     def wake_workers(self, ready: int) -> None:
         with _tolerated():
             for _ in range(ready - self._redis.llen(QUEUE)):
@@ -56,7 +63,10 @@ class Broker:
 
     def wake_coordinator(self) -> None:
         with _tolerated():
-            self._redis.pipeline(transaction=False).lpush(_NEWS, 1).ltrim(_NEWS, 0, 0).execute()
+            commands = self._redis.pipeline(transaction=False)
+            commands.lpush(_NEWS, 1)
+            commands.ltrim(_NEWS, 0, 0)
+            commands.execute()
 
     def wait_for_news(self, seconds: float) -> None:
         with _tolerated():

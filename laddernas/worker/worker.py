@@ -63,16 +63,25 @@ class Worker:
                 else:
                     done = self._train(claim, batch, lambda: lost.is_set() or self._stopping())
         except Exception as error:
-            done = False
             self._trainers.pop(claim.dataset_id, None)
-            if batches.renew(self._store, claim):  # else it failed for being deleted
+            # If the batch is no longer ours, its result may have been stored: keep its files.
+            ours = batches.renew(self._store, claim)
+            if ours and not self._stopping():
                 final = isinstance(error, InputError)
                 batches.fail(self._store, claim, explain(error, log), final=final)
-        if not done:
-            batches.release(self._store, claim)
-            kept = searches.exists(self._store, claim.search_id)
-            self._store.files.remove(_folder(claim) if kept else search_folder(claim.search_id))
+            self._tidy(claim, keep=not ours)
+        else:
+            if not done:
+                self._tidy(claim, keep=False)
         return True
+
+    def _tidy(self, claim: Claim, *, keep: bool) -> None:
+        """After an attempt that was cut short."""
+        batches.release(self._store, claim)
+        if not searches.exists(self._store, claim.search_id):
+            self._store.files.remove(search_folder(claim.search_id))
+        elif not keep:
+            self._store.files.remove(_folder(claim))
 
     def _trainer(self, dataset_id: str) -> Trainer:
         trainer = self._trainers.pop(dataset_id, None)
