@@ -6,7 +6,6 @@ coordinator that was frozen past its lease can change nothing.
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -131,7 +130,7 @@ def release(store: Store, holder: str, *, pause: bool) -> None:
     with store.write() as connection:
         let_go = searches.update().filter_by(holder=holder)
         let_go = let_go.values(holder=None, lease_until=0, seconds=ELAPSED, running_since=None)
-        released: Collection[str] = connection.scalars(let_go.returning(searches.c.id)).all()
+        released = connection.scalars(let_go.returning(searches.c.id)).all()
         for search_id in released if pause else ():
             stop(connection, search_id, "paused")
 

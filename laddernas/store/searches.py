@@ -20,7 +20,11 @@ from laddernas.store.store import Store
 from laddernas.store.tables import batches, plans, searches
 
 IS_ACTIVE = sa.or_(*(searches.c.state == state for state in ACTIVE))
-ELAPSED = searches.c.seconds + sa.func.coalesce(NOW - searches.c.running_since, 0)
+_SINCE, _LEASE = searches.c.running_since, searches.c.lease_until
+# The clock also stops with the coordinator's lease: a killed command is not at work.
+ELAPSED = searches.c.seconds + sa.case(
+    (_LEASE > _SINCE, sa.case((_LEASE > NOW, NOW), else_=_LEASE) - _SINCE), else_=0
+)
 
 _ALLOWED: dict[Action, tuple[State, ...]] = {
     "pause": ("queued", "running", "paused"),

@@ -152,7 +152,10 @@ def test_the_clock_runs_only_while_a_search_is_at_work(store):
     assert batches.claim(store, None) is None
     paused = ranking.get(store, search_id).seconds
     searches.act(store, search_id, "resume")
-    assert ranking.get(store, search_id).seconds == paused
+    assert ranking.get(store, search_id).seconds == paused > 0
+    assert batches.claim(store, None)
+    change(store, tables.searches, running_since=1000, lease_until=1005)  # killed long ago
+    assert ranking.get(store, search_id).seconds == pytest.approx(paused + 5)
 
 
 def test_pauses_change_no_result_and_the_view_has_the_same_ranking(store, reference):
