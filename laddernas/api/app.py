@@ -43,6 +43,11 @@ def create_app(settings: Settings) -> FastAPI:
 
     @app.exception_handler(RequestValidationError)
     async def refuse_request(_: Request, error: RequestValidationError) -> Response:
+        first = error.errors()[0]
+        if first["type"] == "json_invalid":
+            return _detail(422, f"The body is not valid JSON: {first['ctx']['error']}.")
+        if first["loc"] == ("body",):
+            return _detail(422, "Send a JSON object, with Content-Type: application/json.")
         return _detail(422, describe(error.errors(), lambda place: place.split(".", 1)[-1]))
 
     @app.exception_handler(OperationalError)

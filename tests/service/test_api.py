@@ -178,6 +178,12 @@ def test_a_bad_search_names_its_cause(http, search, options, status, cause):
     assert len(http.get("/v1/searches").json()) == before
 
 
+def test_a_body_that_is_not_json_is_named_as_such(http):
+    broken = http.post("/v1/searches", content="{", headers={"content-type": "application/json"})
+    assert "not valid JSON" in broken.json()["detail"]
+    assert "Content-Type" in http.post("/v1/searches", data={"dataset": "x"}).json()["detail"]
+
+
 def test_unknown_searches_and_wrong_states_are_refused(http, search):
     for part in ("", "/events", "/top", "/trials", "/model", "/predictions", "/widths"):
         assert http.get(f"/v1/searches/no%00ne{part}").status_code == 404
