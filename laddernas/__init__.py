@@ -9,16 +9,16 @@ from laddernas.errors import InputError
 
 if TYPE_CHECKING:
     from laddernas.client import Client
-    from laddernas.training.model import Model
+    from laddernas.exported import ExportedModel
 
 __all__ = ["Client", "InputError", "load_model"]
 
 
-def load_model(file: str | Path | BinaryIO) -> Model:
+def load_model(file: str | Path | BinaryIO) -> ExportedModel:
     """Open an exported model. It needs no server and no stored search."""
-    from laddernas.training.model import Model
+    from laddernas.exported import ExportedModel
 
-    return Model.load(file)
+    return ExportedModel.load(file)
 
 
 def __getattr__(name: str) -> Any:

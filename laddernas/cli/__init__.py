@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 import signal
 import sys
 import warnings
@@ -32,6 +33,10 @@ for module in (searching, results, processes):
 
 
 def main() -> None:
+    # Both are read when torch loads. Threads that spin for long starve a busy machine, and large
+    # tensors fault in far faster as huge pages.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     gc.set_threshold(100_000, 20, 100)  # imports and batches make many objects, but few cycles
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")

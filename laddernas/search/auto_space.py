@@ -130,7 +130,7 @@ def stacked_space(options: SearchOptions, facts: Facts) -> Space | None:
     def build(picked: Fields, widths: list[int]) -> Fields:
         return base | picked | {"hop_dims": widths}
 
-    space = Space(settings, [Choice("hop 1", [8, 16, 32])], build, grows=False)
+    space = Space(settings, [Choice("hop 1", [8, 16, 32])], build, grows=False, batch=2)
     starts: list[Fields] = [
         {"layers": 8},
         {"layers": 12, "epochs": 2 * epochs},

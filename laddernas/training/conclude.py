@@ -22,10 +22,10 @@ from laddernas.training.metrics import Metric
 from laddernas.training.model import Member, Model, fingerprint, raw_probabilities
 from laddernas.training.records import Batch, FinalistScore, MetricName, Summary, Trial
 from laddernas.training.scores import Outputs, judge
-from laddernas.training.threads import THREADS, spread, torch_threads
+from laddernas.training.threads import spread, torch_threads
 from laddernas.training.trainer import SCORED, Trainer, timer
 
-ENSEMBLE_SIZES = (10, 5, 3, 2, 1)  # finalists to average; of equal scores, the first wins
+ENSEMBLE_SIZES = (10, 5, 3, 2, 1)  # finalists to average
 FEWEST_MEMBERS = 2  # where time cuts the refit short
 
 
@@ -47,6 +47,7 @@ class Run:
     test: Tensor
 
 
+@torch_threads(1)
 def conclude(
     trainer: Trainer,
     batch: Batch,
@@ -65,6 +66,7 @@ def conclude(
     finalists = dict(sorted(finalists.items(), key=lambda item: _standing(item[1], validation)))
     identity = fingerprint(graph)
 
+    @torch_threads(1)
     def model_of(members: Sequence[Member], raw: Tensor, held_out: np.ndarray) -> Model:
         transforms: Transforms = {}
         for member in members:
@@ -75,12 +77,11 @@ def conclude(
     def alone(run: Run) -> Callable[[], bytes]:
         return lambda: model_of([run.member], run.validation, graph.split > TRAIN).to_bytes()
 
-    with torch_threads(THREADS):
-        chosen = _ensemble(list(finalists.values()), validation)
-        members, families = [run.member for run in chosen], trainer.families
-        if batch.refit:
-            members, families = _refit(trainer, chosen, metric, late)
-        raw = raw_probabilities(members, families)
+    chosen = _ensemble(list(finalists.values()), validation)
+    members, families = [run.member for run in chosen], trainer.families
+    if batch.refit:
+        members, families = _refit(trainer, chosen, metric, late)
+    raw = raw_probabilities(members, families)
     held_out = families.inputs.original.split > TRAIN
     model = model_of(members, _mean(chosen), held_out)
     predictions = model.table(graph, raw)
@@ -149,13 +150,20 @@ def _mean(runs: Sequence[Run]) -> Tensor:
 
 
 def _ensemble(finalists: list[list[Run]], validation: Metric) -> list[Run]:
-    """The best few finalists, as many as score best together. So few choices overfit little."""
+    """The most finalists whose mean is within one standard error of the best such mean.
+
+    Validation flatters the first finalist, which it chose. So fewer must be clearly better.
+    """
 
     def of_best(size: int) -> list[Run]:
         runs = [(seed, run) for runs in finalists[:size] for seed, run in enumerate(runs)]
         return [run for _, run in sorted(runs, key=lambda pair: pair[0])][:MOST_MEMBERS]
 
-    return max(map(of_best, ENSEMBLE_SIZES), key=lambda runs: validation(_mean(runs).log()).item())
+    ensembles = list(map(of_best, ENSEMBLE_SIZES))
+    scores = [validation(_mean(runs).log()).item() for runs in ensembles]
+    best = max(scores)
+    enough = best - (best * (1 - best) / len(validation.y)) ** 0.5
+    return next(runs for runs, score in zip(ensembles, scores, strict=True) if score >= enough)
 
 
 def _refit(
@@ -170,12 +178,18 @@ def _refit(
     split = np.where(graph.split == VALIDATION, TRAIN, graph.split).astype(np.int8)
     families = Families(trainer.inputs.relabelled(replace(graph, split=split)))
     family = families.nonlinear
+    easing = (
+        (graph.split == TRAIN).sum() / (split == TRAIN).sum()
+    ) ** 0.5  # more labels, less decay
 
     def train(run: Run) -> Member | None:
-        if run.trial.candidate.model != "ladder-mlp":
+        candidate = run.trial.candidate
+        if candidate.model != "ladder-mlp":
             return run.member
-        weights = None if late() else family.train(run.trial, metric, late)
-        return None if weights is None or late() else Member(run.trial.candidate, weights)
+        candidate = candidate.changed(weight_decay=float(candidate.weight_decay * easing))
+        trial = Trial(candidate=candidate, seed=run.trial.seed)
+        weights = None if late() else family.train(trial, metric, late)
+        return None if weights is None or late() else Member(candidate, weights)
 
     trained = spread(train, chosen)
     members = [member for member in trained if member]

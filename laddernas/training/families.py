@@ -45,12 +45,10 @@ class Families:
 
 
 class DeepNetworks:
-    """Networks that propagate at every step, one at a time on all cores."""
-
-    threaded = False
+    """Networks that propagate at every step, one at a time."""
 
     def __init__(self, inputs: Inputs) -> None:
-        self.inputs = inputs
+        self.inputs, self.threaded = inputs, inputs.is_small
         self._networks: dict[Kind, Networks] = {}
 
     def groups(self, trials: Sequence[Trial]) -> list[list[int]]:
@@ -75,5 +73,6 @@ class DeepNetworks:
 
         if kind not in self._networks:
             inputs = self.inputs
-            self._networks[kind] = Networks(inputs.graph, inputs.scaled(kind), inputs.device)
+            made = Networks(inputs.graph, inputs.scaled(kind), inputs.device)
+            self._networks.setdefault(kind, made)
         return self._networks[kind]

@@ -21,6 +21,7 @@ from laddernas.training.features import Kind, Scaler, fitting_rows
 Transforms = dict[str, dict[str, np.ndarray]]
 T = TypeVar("T")
 
+SMALL_NODES = 50_000
 BASIS_ROWS = 30_000  # a sample of this many nodes gives the main components
 
 
@@ -36,6 +37,15 @@ class Inputs:
         self._given = transforms or {}
         self._values: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
+
+    @property
+    def is_small(self) -> bool:
+        """Whether a pass over the graph is too short to share among cores.
+
+        They would mostly wait for each other, and on a busy machine for a hundred times as long.
+        """
+        edges = sum(relation.edge_index.shape[1] for relation in self.graph.relations)
+        return self.graph.nodes + edges / 32 < SMALL_NODES
 
     def relabelled(self, graph: Graph) -> Inputs:
         """The same nodes and edges with another split. What is cached here ignores labels."""

@@ -8,8 +8,9 @@ import json
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from os import PathLike
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -25,12 +26,10 @@ from laddernas.graphs.graph import TRAIN, UNLABELLED, UNUSED, Graph
 from laddernas.models.candidate import Candidate
 from laddernas.training.decision import Decision
 from laddernas.training.families import Families
-from laddernas.training.family import Weights
+from laddernas.training.family import Family, Weights
 from laddernas.training.inputs import Inputs, Transforms
+from laddernas.training.threads import THREADS, spread, torch_threads
 from laddernas.training.trainer import pack
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 FORMAT = 1
 
@@ -53,23 +52,6 @@ class Model:
     fingerprint: str  # of the graph that was searched
     held_out: np.ndarray  # its nodes whose labels the model must not read, as packed bits
 
-    def predict(self, source: Any, edges: Any = (), **options: Any) -> pd.DataFrame:
-        """Predict on files, tables or a PyG `Data` that are laid out as the searched graph was.
-
-        `edges` is an edge table, a list of them, or a dict of them by relation. Returns the columns
-        id, prediction, and a probability for each class.
-        """
-        from laddernas.graphs.load import load
-        from laddernas.graphs.options import LoadOptions
-
-        if isinstance(edges, dict):
-            edges = list(edges.items())
-        elif not isinstance(edges, list | tuple):
-            edges = [edges]
-        named = [edge if isinstance(edge, tuple) else (None, edge) for edge in edges]
-        graph, _ = load(source, named, LoadOptions(**options), like=self.schema)
-        return self.predict_graph(graph).to_pandas()
-
     def predict_graph(self, graph: Graph, device: str = "cpu") -> pa.Table:
         """Members that read labels get all known ones, but none that this very graph held out."""
         known = (graph.y != UNLABELLED) & (graph.y < len(self.classes))
@@ -83,6 +65,7 @@ class Model:
         families = Families(Inputs(graph, device, self.transforms))
         return self.table(graph, raw_probabilities(self.members, families))
 
+    @torch_threads(1)
     def table(self, graph: Graph, raw: Tensor) -> pa.Table:
         probabilities = self.decision.probabilities(raw)
         predicted = pa.array(self.classes).take(self.decision.classes(probabilities).numpy())
@@ -114,7 +97,7 @@ class Model:
         return buffer.getvalue()
 
     @classmethod
-    def load(cls, file: str | PathLike[str] | IO[bytes]) -> Model:
+    def load(cls, file: str | PathLike[str] | IO[bytes]) -> Self:
         try:
             with zipfile.ZipFile(file) as archive:
                 return cls._read(archive)
@@ -130,7 +113,7 @@ class Model:
             raise InputError(f"Cannot read this as an exported model: {error}") from error
 
     @classmethod
-    def _read(cls, archive: zipfile.ZipFile) -> Model:
+    def _read(cls, archive: zipfile.ZipFile) -> Self:
         description = json.loads(archive.read("model.json"))
         if description["format"] != FORMAT:
             raise InputError(f"This model has format {description['format']}: upgrade laddernas.")
@@ -159,11 +142,15 @@ class Model:
 
 def raw_probabilities(members: Sequence[Member], families: Families) -> Tensor:
     """(nodes, classes) on the CPU: the members' mean, each node seen in its own period."""
-    total = torch.zeros(())
-    for member in members:
-        logits = families[member.candidate].logits(member.candidate, member.weights)
-        total = total + logits.float().softmax(1)
-    return total.cpu()[families.inputs.rows] / len(members)
+    served = [(families[member.candidate], member) for member in members]
+
+    def predict(pair: tuple[Family, Member]) -> Tensor:
+        family, member = pair
+        return family.logits(member.candidate, member.weights).float().softmax(1).cpu()
+
+    with torch_threads(1 if families.inputs.is_small else THREADS):
+        each = spread(predict, served) if families.inputs.is_small else map(predict, served)
+        return reduce(torch.add, each)[families.inputs.rows] / len(members)
 
 
 def fingerprint(graph: Graph) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import cycle
 
 import numpy as np
 import torch
@@ -13,8 +14,8 @@ from torch import Tensor
 from laddernas.graphs.graph import TRAIN, VALIDATION
 from laddernas.models.adjacency import SparseMatrix
 from laddernas.models.candidate import Candidate
-from laddernas.models.fast import dropout_mask, fast_dtype
-from laddernas.models.ladder_mlp import LadderMLP
+from laddernas.models.fast import fast_dtype
+from laddernas.models.ladder_mlp import LadderMLP, Rows
 from laddernas.training.adam import Adam
 from laddernas.training.costs import steps_per_epoch
 from laddernas.training.family import Fit, Weights
@@ -24,14 +25,12 @@ from laddernas.training.metrics import Metric, class_weights
 from laddernas.training.records import MetricName, Trial
 from laddernas.training.rungs import Rung, Rungs
 
-Rows = list[Tensor | SparseMatrix]  # what each rung reads, for some nodes
-
 CHUNK = 8192  # rows of one product when predicting
 SAMPLE = 2048  # nodes that give each rung's mean and length
 SMOOTHING_STEPS = 10
 # Self-training: the shares of training at which the targets are renewed, and the nodes it uses.
 RENEWALS = (0.25, 0.4, 0.55, 0.7, 0.85)
-UNLABELLED_ROWS, MOST_UNLABELLED = 256, 20_000
+UNLABELLED_ROWS = 256
 SHARPNESS = 8.0  # the power that a target's probabilities are raised to
 DOUBTFUL = 0.3  # share of the least sure targets, which are left out
 GAIN = 2.0  # length of a node's inputs, all rungs together
@@ -88,28 +87,26 @@ class NonlinearLadders:
         def read(nodes: np.ndarray) -> Rows:
             return self._read(rungs, nodes, standards, c, self.dtype)
 
-        def loss(rows: Rows, target: Tensor) -> Tensor:
-            if c.input_dropout:
-                rows = [_dropped(x, c.input_dropout, rng) for x in rows]
-            return -(module(rows).log_softmax(1) * target).sum() / len(target)
-
         parts = steps_per_epoch(len(train))
-        batches = list(
-            zip(map(read, np.array_split(train, parts)), targets.tensor_split(parts), strict=True)
-        )
-        pool = self._unlabelled(rng) if c.self_training else []
-        pool_rows, guesses = [read(nodes) for nodes in pool], []
+        batches, answers = np.array_split(train, parts), targets.tensor_split(parts)
         steps = c.epochs * parts
+        pool = self._unlabelled(rng, steps) if c.self_training else []
         renewals = {int(share * steps) for share in RENEWALS} if pool else set()
+        # Once there are guesses, a step's rows are a labelled batch and then one of the pool's.
+        paired = [read(np.append(batches[i % parts], nodes)) for i, nodes in enumerate(pool)]
+        rows, wanted = list(map(read, batches)), [answer / len(answer) for answer in answers]
+        turns: list[int] = []
         for step in range(steps):
-            if step % parts == 0:
-                order = rng.permutation(parts)
-            total = loss(*batches[order[step % parts]])
             if step in renewals:
-                guesses = self._guesses(c, module, pool, pool_rows, targets.mean(0))
-            if guesses:
-                turn = step % len(pool)
-                total = total + c.self_training * loss(pool_rows[turn], guesses[turn])
+                guesses = self._guesses(c, module, pool, paired, targets.mean(0))
+                rows, turns = paired, []
+                wanted = [
+                    torch.cat([answer / len(answer), c.self_training * guess / len(guess)])
+                    for answer, guess in zip(cycle(answers), guesses)
+                ]
+            turns = turns or rng.permutation(len(rows)).tolist()
+            turn = turns.pop()
+            total = -(module(rows[turn]).log_softmax(1) * wanted[turn]).sum()
             warm, cool = min(1, (step + 1) / (0.05 * steps)), min(1, 1.5 * (1 - step / steps))
             optimiser.step(total, c.learning_rate * warm * cool)
             if stop():
@@ -141,7 +138,9 @@ class NonlinearLadders:
 
     def _module(self, c: Candidate, rungs: list[Rung], rng: np.random.Generator) -> LadderMLP:
         columns, widths = [r.values.shape[1] for r in rungs], [r.width for r in rungs]
-        module = LadderMLP(columns, widths, self.classes, rng, c.hidden, c.layers, c.dropout)
+        module = LadderMLP(
+            columns, widths, self.classes, rng, c.hidden, c.layers, c.dropout, c.input_dropout
+        )
         return module.to(self.inputs.device)
 
     def _read(
@@ -152,27 +151,27 @@ class NonlinearLadders:
         c: Candidate,
         dtype: torch.dtype,
     ) -> Rows:
-        index, rows = self.inputs.tensor(nodes), Rows()
+        index, sparse = self.inputs.tensor(nodes), None
+        dense = [torch.empty(len(nodes), 0, dtype=dtype, device=index.device)]
         for k, rung in enumerate(rungs):
             scale = standards[f"scale.{k}"].item()
-            if not isinstance(rung.values, Tensor):
-                rows.append(
-                    SparseMatrix(rung.values[nodes] * np.float32(scale), self.inputs.device)
+            if isinstance(rung.values, Tensor):
+                x = rung.values.index_select(0, index).to(dtype)
+                x -= standards[f"mean.{k}"].to(x)
+                dense.append(
+                    (F.normalize(x, eps=1e-4) if c.unit_rows and rung.is_hop else x).mul_(scale)
                 )
-                continue
-            x = rung.values.index_select(0, index).to(dtype)
-            x -= standards[f"mean.{k}"].to(x)
-            if c.unit_rows and rung.is_hop:
-                x = F.normalize(x, eps=1e-4)
-            rows.append(x.mul_(scale))
-        return rows
+            else:
+                sparse = SparseMatrix(rung.values[nodes] * np.float32(scale), self.inputs.device)
+        return Rows(sparse, torch.cat(dense, 1))
 
-    def _unlabelled(self, rng: np.random.Generator) -> list[np.ndarray]:
+    def _unlabelled(self, rng: np.random.Generator, steps: int) -> list[np.ndarray]:
         """Batches of nodes to self-train on: none of a later period or of a held-out graph."""
         graph = self.inputs.graph
         nodes = self.everyone[fitting_rows(graph)]
-        nodes = rng.permutation(nodes[graph.split[nodes] != TRAIN])[:MOST_UNLABELLED]
-        return np.array_split(nodes, -(-len(nodes) // UNLABELLED_ROWS)) if len(nodes) else []
+        nodes = rng.permutation(nodes[graph.split[nodes] != TRAIN])[: UNLABELLED_ROWS * steps // 2]
+        count = max(-(-len(nodes) // UNLABELLED_ROWS), steps_per_epoch(len(graph.rows(TRAIN))))
+        return np.array_split(nodes, count) if len(nodes) >= count else []
 
     @torch.no_grad()
     def _guesses(
@@ -185,7 +184,9 @@ class NonlinearLadders:
     ) -> list[Tensor]:
         """Targets for the pool: predictions, smoothed, sharpened, and drawn towards the prior."""
         nodes = self.inputs.tensor(np.concatenate(pool))
-        guess = torch.cat([module.eval()(batch) for batch in rows]).softmax(1)
+        module.eval()
+        logits = [module(batch)[-len(own) :] for batch, own in zip(rows, pool, strict=True)]
+        guess = torch.cat(logits).softmax(1)
         module.train()
         if c.smoothing:
             spread = guess.new_zeros(len(self.everyone), self.classes).index_copy_(0, nodes, guess)
@@ -225,8 +226,3 @@ def _standards(rungs: list[Rung], sample: np.ndarray, c: Candidate) -> Weights:
         gain = GAIN * (rung.width / total) ** 0.5
         found[f"scale.{k}"] = torch.tensor(gain / length if length > 1e-6 else 0.0)
     return found
-
-
-def _dropped(x: Tensor | SparseMatrix, p: float, rng: np.random.Generator) -> Tensor | SparseMatrix:
-    """Sparse features stay whole: a word's absence is noise enough."""
-    return x * dropout_mask(rng, x.shape, p, x.device, x.dtype) if isinstance(x, Tensor) else x

@@ -1,6 +1,7 @@
 """A node table's columns to the feature matrix, with encoders fitted here or taken from a model."""
 
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +19,7 @@ from laddernas.graphs.tables.table import Table
 SPARSE_BELOW = 0.2  # share of non-zeros
 GROUP = 16  # dense columns written together: a cache line of each row
 
-Block = np.ndarray | sp.sparray  # one dense column, or any number of sparse ones
+Block: TypeAlias = np.ndarray | sp.sparray  # one dense column, or any number of sparse ones
 
 
 def fitted(
