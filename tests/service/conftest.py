@@ -1,10 +1,5 @@
-import os
 import secrets
 import shutil
-import signal
-import subprocess
-import tempfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -21,6 +16,9 @@ from tests.service.parts import (
     environment,
     eventually,
     free_port,
+    postgres,
+    postgres_programs,
+    redis,
     running,
 )
 
@@ -36,22 +34,9 @@ def _no_settings_from_outside():
 @pytest.fixture(scope="package")
 def new_database():
     """Makes empty databases on a throw-away Postgres server, and gives their URLs."""
-    found = shutil.which("initdb") or max(
-        Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=0
-    )
-    if not found:
+    if not postgres_programs():
         pytest.skip("needs the Postgres server's programs (initdb)")
-    programs, port = Path(found).resolve().parent, free_port()
-    server = f"postgresql://tester@127.0.0.1:{port}"
-    with tempfile.TemporaryDirectory() as folder:
-        how = {"cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        if os.geteuid() == 0:  # Postgres refuses to run as root
-            shutil.chown(folder, "nobody")
-            how["user"] = "nobody"
-        setup = [programs / "initdb", "-D", folder, "-U", "tester", "-A", "trust", "-E", "UTF8"]
-        subprocess.run([*setup, "--no-sync"], check=True, **how)
-        start = [programs / "postgres", "-D", folder, "-p", port, "-h", "127.0.0.1", "-k", "", "-F"]
-        ready = [programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
+    with postgres(durable=False) as server:
 
         def create():
             name = f"test_{secrets.token_hex(4)}"
@@ -59,19 +44,15 @@ def new_database():
                 connection.execute(f"CREATE DATABASE {name}")
             return f"{server}/{name}"
 
-        with running(start, stop=signal.SIGINT, **how):
-            eventually(lambda: subprocess.run(ready).returncode == 0)
-            yield create
+        yield create
 
 
 @pytest.fixture(scope="package")
-def broker_url(tmp_path_factory):
+def broker_url():
     if not shutil.which("redis-server"):
         pytest.skip("needs redis-server")
-    port = free_port()
-    command = ["redis-server", "--port", port, "--bind", "127.0.0.1", "--save", ""]
-    with running(command, cwd=tmp_path_factory.mktemp("redis"), stdout=subprocess.DEVNULL):
-        yield f"redis://127.0.0.1:{port}/0"
+    with redis() as url:
+        yield url
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -1,10 +1,12 @@
 """Real processes for the tests: servers on free loopback ports, and the `laddernas` command."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -85,6 +87,42 @@ def running(command, stop=signal.SIGTERM, **how):
             for each in started:
                 with suppress(psutil.NoSuchProcess):
                     each.kill()
+
+
+def postgres_programs():
+    installed = Path("/usr/lib/postgresql").glob("*/bin/initdb")
+    found = shutil.which("initdb") or max(installed, default=None)
+    return found and Path(found).resolve().parent
+
+
+@contextmanager
+def postgres(durable):
+    """A throw-away server's URL, without a database's name."""
+    programs, port = postgres_programs(), free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        how = {"cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        if os.geteuid() == 0:  # Postgres refuses to run as root
+            shutil.chown(folder, "nobody")
+            how["user"] = "nobody"
+        setup = [programs / "initdb", "-D", folder, "-U", "tester", "-A", "trust", "-E", "UTF8"]
+        subprocess.run([*setup, "--no-sync"], check=True, **how)
+        start = [programs / "postgres", "-D", folder, "-p", port, "-h", "127.0.0.1", "-k", ""]
+        ready = [programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
+        with running(start if durable else [*start, "-F"], stop=signal.SIGINT, **how):
+            eventually(lambda: subprocess.run(ready).returncode == 0)
+            yield f"postgresql://tester@127.0.0.1:{port}"
+
+
+@contextmanager
+def redis():
+    """A throw-away server's URL."""
+    port = free_port()
+    command = ["redis-server", "--port", port, "--bind", "127.0.0.1", "--save", ""]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        running(command, cwd=folder, stdout=subprocess.DEVNULL),
+    ):
+        yield f"redis://127.0.0.1:{port}/0"
 
 
 def ranking(top):
