@@ -48,9 +48,16 @@ def progress(updates: Iterator[Search]) -> None:
 
 def top(ranked: list[Ranked]) -> None:
     out_table(
-        ("rank", "model", "hop widths", "parameters", *_SCORE_HEADER),
+        ("rank", "model", "hop 0", "hop widths", "parameters", *_SCORE_HEADER),
         (
-            (r.rank, r.candidate["model"], widths(r.hop_dims), f"{r.parameters:,}", *_scores(r))
+            (
+                r.rank,
+                r.candidate["model"],
+                r.candidate.get("own_dim", "-"),
+                widths(r.hop_dims),
+                f"{r.parameters:,}",
+                *_scores(r),
+            )
             for r in ranked
         ),
     )

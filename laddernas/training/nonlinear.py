@@ -130,11 +130,7 @@ class NonlinearLadders:
         )
         if not candidate.smoothing:
             return logits
-        return (
-            self._smoothed(candidate, logits.softmax(1), candidate.smoothing)[nodes]
-            .clamp(min=1e-30)
-            .log()
-        )
+        return self._smoothed(candidate, logits.softmax(1))[nodes].clamp(min=1e-30).log()
 
     def _module(self, c: Candidate, rungs: list[Rung], rng: np.random.Generator) -> LadderMLP:
         columns, widths = [r.values.shape[1] for r in rungs], [r.width for r in rungs]
@@ -190,20 +186,24 @@ class NonlinearLadders:
         module.train()
         if c.smoothing:
             spread = guess.new_zeros(len(self.everyone), self.classes).index_copy_(0, nodes, guess)
-            guess = self._smoothed(c, spread, c.smoothing)[nodes]
+            guess = self._smoothed(c, spread)[nodes]
         guess = (SHARPNESS * guess.clamp(min=1e-30).log()).softmax(1)
         guess = F.normalize(guess * (prior / guess.mean(0).clamp(min=1e-9)).sqrt(), p=1)
         sure = guess.max(1, keepdim=True).values
         guess *= sure >= sure.quantile(DOUBTFUL)
         return list(guess.split([len(batch) for batch in pool]))
 
-    def _smoothed(self, c: Candidate, probabilities: Tensor, share: float) -> Tensor:
-        """Personalised PageRank of the predictions, with the known labels in place of theirs."""
-        probabilities[self.rungs.known] = F.one_hot(self.rungs.known_y, self.classes).float()
-        adjacency, smooth = self.inputs.adjacency(c.relations), probabilities
+    def _smoothed(self, c: Candidate, probabilities: Tensor) -> Tensor:
+        """Personalised PageRank of the predictions, with the known labels in place of theirs.
+
+        A node whose label is known keeps its prediction: that label would come back to it.
+        """
+        known, adjacency = self.rungs.known, self.inputs.adjacency(c.relations)
+        labels = F.one_hot(self.rungs.known_y, self.classes).float()
+        smooth = start = probabilities.index_copy(0, known, labels)
         for _ in range(SMOOTHING_STEPS):
-            smooth = torch.lerp(probabilities, adjacency @ smooth, share)
-        return F.normalize(smooth, p=1)
+            smooth = torch.lerp(start, adjacency @ smooth, c.smoothing)
+        return F.normalize(smooth, p=1).index_copy_(0, known, probabilities[known])
 
 
 def _standards(rungs: list[Rung], sample: np.ndarray, c: Candidate) -> Weights:

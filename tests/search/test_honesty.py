@@ -98,6 +98,16 @@ def test_a_grown_graph_is_predicted_with_its_known_labels():
         assert model.predict_graph(grown).to_pylist()[-1]["prediction"] == name
 
 
+def test_a_known_label_does_not_move_its_own_nodes_prediction():
+    graph = communities()
+    model = exported(search(graph, candidates=1, fix={"label_hops": 4, "smoothing": 0.85}))
+    node, y = graph.rows(TRAIN)[0], graph.y.copy()
+    y[node] = (y[node] + 1) % 3
+    before, after = (probabilities(model.predict_graph(g)) for g in (graph, replace(graph, y=y)))
+    assert (before[node] == after[node]).all()
+    assert (before != after).any()
+
+
 @both_spaces
 def test_with_a_split_by_date_the_future_changes_no_reward(space):
     graph = communities(features=300, sparse=True, nodes=400)
