@@ -19,6 +19,11 @@ from laddernas.models.adjacency import SparseMatrix
 
 FLAGS = 3  # a relation's own edge features: along it, against it, and the log of its weight
 
+# A process's first CSR tensor warns that they are a beta feature. Filters are not thread-safe, so
+# that first one is made here.
+with warnings.catch_warnings(action="ignore"):
+    torch.zeros(1, 1).to_sparse_csr()
+
 
 class Reweighable(SparseMatrix):
     """A sparse matrix whose entries can be replaced without sorting anything again."""
@@ -132,9 +137,7 @@ class _WeightGradient(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None, None]:
         (x,), matrix = ctx.saved_tensors, ctx.matrix
         dtype = torch.promote_types(x.dtype, torch.float32)
-        with warnings.catch_warnings(action="ignore"):  # torch calls CSR tensors a beta feature
-            pattern = torch.sparse_csr_tensor(
-                matrix.offsets, matrix.indices, matrix.values.to(dtype), matrix.shape
-            )
+        parts = (matrix.offsets, matrix.indices, matrix.values.to(dtype))
+        pattern = torch.sparse_csr_tensor(*parts, matrix.shape, check_invariants=False)
         products = torch.sparse.sampled_addmm(pattern, grad.to(dtype), x.to(dtype).T, beta=0)
         return grad, products.values(), None, None

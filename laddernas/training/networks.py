@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import threading
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
@@ -32,6 +33,7 @@ FOLDS = 2  # where labels are inputs, a network sees all but one fold of them an
 
 Rows = np.ndarray | Tensor
 NONE = np.zeros(0, np.int64)
+_DRAWING = threading.Lock()  # torch has one generator for all threads
 
 
 class Networks:
@@ -157,7 +159,7 @@ class Networks:
 
     def _build(self, candidate: Candidate, device: str, seed: int = 0) -> nn.Module:
         """A seed draws the same weights for every device. On "meta", nothing is allocated."""
-        with torch.random.fork_rng(devices=[]), torch.device(device):
+        with _DRAWING, torch.random.fork_rng(devices=[]), torch.device(device):
             torch.default_generator.manual_seed(seed)
             return build(candidate, self.x.shape[1], len(self.graph.classes), self._links)
 

@@ -1,5 +1,6 @@
 import math
 import random
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -155,6 +156,14 @@ def test_graphs_without_training_nodes_enter_no_statistic():
     candidate = candidate_for(graph, model="gated-gcn", epochs=1)
     moved = replace(graph, x=np.where((graph.split == TRAIN)[:, None], graph.x, 3 - graph.x))
     assert same_weights(*(fit(networks_of(each), candidate)[1] for each in (graph, moved)))
+
+
+def test_networks_that_train_at_once_get_the_weights_that_they_get_alone():
+    candidate, networks = candidate_for(GRAPH, model="ladder-gat", epochs=2), networks_of(GRAPH)
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(lambda seed: fit(networks, candidate, seed)[1], range(12)))
+    for seed, weights in enumerate(together):
+        assert same_weights(weights, fit(networks, candidate, seed)[1])
 
 
 def test_stopping_returns_a_validated_network_after_one_step():
