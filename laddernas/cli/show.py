@@ -82,7 +82,9 @@ def ending(search: Search, ranked: list[Ranked]) -> None:
         scores = {model: search.model} | {f"baseline: {k}": v for k, v in search.baselines.items()}
         out()
         out_table(("", *_SCORE_HEADER), ((name, *_scores(s)) for name, s in scores.items()))
-        if search.model.refitted:
+        if search.model.test is None:
+            out(f"There is no test score: the test labels leave {search.metric} undefined.")
+        elif search.model.refitted:
             out("The model was then trained on the validation labels too, before it was tested.")
     if steps := next_steps(search):
         out("\n" + steps)

@@ -35,8 +35,8 @@ if TYPE_CHECKING:
 
     from laddernas.client.embedded import Embedded
     from laddernas.client.remote import Remote
+    from laddernas.exported import ExportedModel
     from laddernas.training.homophily import HopHomophily
-    from laddernas.training.model import Model
 
 SearchKey = Search | str
 DatasetKey = Dataset | str
@@ -232,7 +232,7 @@ class Client:
         _write(path, content)
         return path
 
-    def model(self, search: SearchKey, rank: int | None = None) -> Model:
+    def model(self, search: SearchKey, rank: int | None = None) -> ExportedModel:
         return load_model(io.BytesIO(self._service.model(_id(search), Query.of(rank=rank).rank)))
 
     def _stored(self, data: Any) -> Dataset | None:

@@ -67,6 +67,7 @@ def facts(graph: Graph) -> Facts:
         validation=len(graph.rows(VALIDATION)),
         test=len(graph.rows(TEST)),
         class_counts=np.bincount(known, minlength=len(graph.classes)).tolist(),
+        validation_classes=len(np.unique(graph.y[graph.rows(VALIDATION)])),
         graphs=1 if graph.graph_id is None else len(np.unique(graph.graph_id)),
     )
 

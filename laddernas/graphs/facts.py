@@ -20,4 +20,5 @@ class Facts(BaseModel):
     validation: int
     test: int
     class_counts: list[int]  # training and validation labels of each class
+    validation_classes: int  # how many classes the validation labels hold
     graphs: int = 1  # more than one: a data set of many small graphs

@@ -68,12 +68,19 @@ def settle(options: SearchOptions, facts: Facts) -> tuple[SearchOptions, list[st
             f"No budget was given, so the search takes up to {chosen['time']:.0f} seconds."
         )
     options = options.model_copy(update=chosen)
+    if options.metric in ("roc_auc", "average_precision") and facts.validation_classes < 2:
+        raise InputError(
+            f"{options.metric} needs two classes among the validation labels, and they hold one. "
+            "Label more nodes, or choose accuracy."
+        )
     check(options, facts)
     return options, notes
 
 
 def _suitable_metric(facts: Facts) -> tuple[MetricName, str]:
     labels = sum(facts.class_counts)
+    if facts.validation_classes < 2:
+        return "accuracy", "the validation labels hold only one class, so the scores say little"
     if facts.graphs > 1:
         return "balanced_accuracy", "the data set holds many graphs"
     if facts.classes == 2 and min(facts.class_counts) < 0.05 * labels:

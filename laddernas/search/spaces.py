@@ -17,6 +17,8 @@ from laddernas.search.paper_space import paper_space
 from laddernas.search.space import Space
 
 LINEAR = ("ladder-gcn", "semantic-ladder")
+MLP_FIELDS = {"components", "own_components", "channels", "unit_rows", "hidden"}
+MLP_FIELDS |= {"input_dropout", "self_training", "smoothing"}
 LARGEST_GCN_BASELINE = 20_000_000  # nodes times ten, plus edges
 
 
@@ -75,8 +77,11 @@ def check(options: SearchOptions, facts: Facts) -> None:
             f" The fields are: {', '.join(Candidate.model_fields)}."
         ) from error
     known = [relation.name for relation in facts.relations]
-    for space in spaces(options, facts):
-        candidate = Candidate(**space.fields(space.nearest({})) | options.fix)
+    found = [Candidate(**s.fields(s.nearest({})) | options.fix) for s in spaces(options, facts)]
+    unread = MLP_FIELDS | ({"label_hops", "degree"} if found[0].model in LINEAR else set())
+    if found[0].model != "ladder-mlp" and (idle := unread & set(options.fix)):
+        raise InputError(f"fix: a {found[0].model} has no {min(idle)}; a ladder-mlp does.")
+    for candidate in found:
         for name in (*candidate.relations, *(name for name, _ in candidate.channels)):
             if name not in known:
                 raise InputError(f"The graph has no relation {name!r}. It has: {', '.join(known)}.")

@@ -19,7 +19,7 @@ from laddernas.training.families import Families
 from laddernas.training.homophily import accuracy_by_homophily
 from laddernas.training.inputs import Transforms
 from laddernas.training.metrics import Metric
-from laddernas.training.model import Member, Model, fingerprint, raw_probabilities
+from laddernas.training.model import Member, Model, by_id, fingerprint, raw_probabilities
 from laddernas.training.records import Batch, FinalistScore, MetricName, Summary, Trial
 from laddernas.training.scores import Outputs, judge
 from laddernas.training.threads import spread, torch_threads
@@ -64,14 +64,14 @@ def conclude(
     )
     finalists, baselines = (_runs(trainer, t, weights) for t in (batch.trials, batch.baselines))
     finalists = dict(sorted(finalists.items(), key=lambda item: _standing(item[1], validation)))
-    identity = fingerprint(graph)
+    identity, order = fingerprint(graph), by_id(graph)
 
     @torch_threads(1)
     def model_of(members: Sequence[Member], raw: Tensor, held_out: np.ndarray) -> Model:
         transforms: Transforms = {}
         for member in members:
             transforms |= trainer.families[member.candidate].transforms(member.candidate)
-        decision, bits = Decision.fit(raw, validation), np.packbits(held_out)
+        decision, bits = Decision.fit(raw, validation), np.packbits(held_out[order])
         return Model(members, decision, transforms, graph.classes, graph.schema, identity, bits)
 
     def alone(run: Run) -> Callable[[], bytes]:

@@ -14,6 +14,7 @@ from typing import IO, Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import safetensors.numpy
 import safetensors.torch
 import torch
@@ -50,13 +51,13 @@ class Model:
     classes: tuple[str, ...]
     schema: dict[str, Any]  # how the graph's files were read
     fingerprint: str  # of the graph that was searched
-    held_out: np.ndarray  # its nodes whose labels the model must not read, as packed bits
+    held_out: np.ndarray  # its nodes whose labels the model must not read: bits, in order of id
 
     def predict_graph(self, graph: Graph, device: str = "cpu") -> pa.Table:
         """Members that read labels get all known ones, but none that this very graph held out."""
         known = (graph.y != UNLABELLED) & (graph.y < len(self.classes))
         if fingerprint(graph) == self.fingerprint:
-            known &= ~np.unpackbits(self.held_out, count=graph.nodes).view(bool)
+            known[by_id(graph)] &= ~np.unpackbits(self.held_out, count=graph.nodes).view(bool)
         graph = replace(
             graph,
             y=np.where(known, graph.y, UNLABELLED),
@@ -153,8 +154,14 @@ def raw_probabilities(members: Sequence[Member], families: Families) -> Tensor:
         return reduce(torch.add, each)[families.inputs.rows] / len(members)
 
 
+def by_id(graph: Graph) -> np.ndarray:
+    """The rows in an order that does not depend on the file's."""
+    return pc.sort_indices(graph.ids).to_numpy().astype(np.int64)
+
+
 def fingerprint(graph: Graph) -> str:
     """Tells the searched graph from a new or grown one, by its ids and its number of edges."""
-    digest = hashlib.blake2b(json.dumps(graph.ids.to_pylist()).encode(), digest_size=16)
+    ids = graph.ids.take(by_id(graph)).to_pylist()
+    digest = hashlib.blake2b(json.dumps(ids).encode(), digest_size=16)
     digest.update(str(sum(relation.edge_index.shape[1] for relation in graph.relations)).encode())
     return digest.hexdigest()

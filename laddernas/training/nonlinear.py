@@ -67,7 +67,7 @@ class NonlinearLadders:
                 sum(
                     w.numel()
                     for name, w in weights.items()
-                    if not name.startswith(("mean", "scale"))
+                    if not name.startswith(("mean", "scale", "prior"))
                 ),
                 weights,
             )
@@ -76,12 +76,11 @@ class NonlinearLadders:
     def train(self, trial: Trial, metric: MetricName, stop: Callable[[], bool]) -> Weights:
         c, graph, rng = trial.candidate, self.inputs.graph, np.random.default_rng(trial.seed)
         rungs, train = self.rungs.of(c), rng.permutation(graph.rows(TRAIN))
-        standards = _standards(
-            rungs, rng.permutation(self.everyone[fitting_rows(graph)])[:SAMPLE], c
-        )
+        y = self.inputs.tensor(graph.y[train])
+        sample = rng.permutation(self.everyone[fitting_rows(graph)])[:SAMPLE]
+        standards = _standards(rungs, sample, c, y.bincount(minlength=self.classes) / len(y))
         module = self._module(c, rungs, rng)
         optimiser = Adam(module.parameters(), c.weight_decay)
-        y = self.inputs.tensor(graph.y[train])
         targets = F.one_hot(y, self.classes) * class_weights(metric, y, self.classes)[:, None]
 
         def read(nodes: np.ndarray) -> Rows:
@@ -153,6 +152,7 @@ class NonlinearLadders:
             scale = standards[f"scale.{k}"].item()
             if isinstance(rung.values, Tensor):
                 x = rung.values.index_select(0, index).to(dtype)
+                x = _with_prior(x, standards["prior"]) if rung.is_labels else x
                 x -= standards[f"mean.{k}"].to(x)
                 dense.append(
                     (F.normalize(x, eps=1e-4) if c.unit_rows and rung.is_hop else x).mul_(scale)
@@ -206,15 +206,25 @@ class NonlinearLadders:
         return F.normalize(smooth, p=1).index_copy_(0, known, probabilities[known])
 
 
-def _standards(rungs: list[Rung], sample: np.ndarray, c: Candidate) -> Weights:
+def _with_prior(shares: Tensor, prior: Tensor) -> Tensor:
+    """Where labelled neighbours are lacking, the training classes' shares stand in for theirs.
+
+    Zeros would tell the model that the common class is absent.
+    """
+    hops = shares.unflatten(1, (-1, len(prior)))
+    return (hops + (1 - hops.sum(2, keepdim=True)) * prior.to(shares)).flatten(1)
+
+
+def _standards(rungs: list[Rung], sample: np.ndarray, c: Candidate, prior: Tensor) -> Weights:
     """Each rung's mean row, and the factor that gives it its share of the inputs' length.
 
     That share is its share of the widths, so a wide rung counts for more even under Adam.
     """
-    found, total = {}, sum(rung.width for rung in rungs)
+    found, total = {"prior": prior}, sum(rung.width for rung in rungs)
     for k, rung in enumerate(rungs):
         rows = rung.values[sample]
         if isinstance(rows, Tensor):
+            rows = _with_prior(rows.float(), prior) if rung.is_labels else rows
             mean = found[f"mean.{k}"] = rows.float().mean(0)
             length = (
                 1.0

@@ -17,6 +17,7 @@ from laddernas.models.adjacency import Direction, Normalisation
 from laddernas.models.candidate import Candidate
 from laddernas.training.costs import MOST_COMPONENTS
 from laddernas.training.features import Kind, fitting_rows
+from laddernas.training.folds import folds
 from laddernas.training.inputs import Inputs, Transforms
 
 Route = tuple[tuple[str, ...], Normalisation, Direction]  # the arguments of `Inputs.adjacency`
@@ -33,6 +34,7 @@ class Rung:
     values: Tensor | sp.csr_array  # (nodes, columns)
     width: int
     is_hop: bool = False  # of the features, so that its rows may be scaled to unit length
+    is_labels: bool = False  # shares of the classes, which sum to less where few labels are near
 
 
 class Blocks:
@@ -85,7 +87,7 @@ class Rungs:
         if c.label_hops:
             hops = [self._label_hops((c.relations, "mean", "both"), c.label_hops)]
             hops += [self._label_hops(route, min(c.label_hops, CHANNEL_HOPS)) for route in channels]
-            rungs.append(Rung(torch.cat(hops, 1), max(small, 2 * self.classes)))
+            rungs.append(Rung(torch.cat(hops, 1), max(small, 2 * self.classes), is_labels=True))
         if c.degree:
             rungs.append(Rung(self.inputs.tensor(self.inputs.scaled("structure")), SMALL_RUNG))
         return rungs
@@ -140,9 +142,10 @@ class Rungs:
             return torch.cat(shares, 1)
 
         def compute() -> Tensor:
-            train = inputs.tensor(np.random.default_rng(0).permutation(graph.rows(TRAIN)))
-            seen = spread(train[:0])
-            for fold in train.tensor_split(LABEL_FOLDS):
+            train = graph.rows(TRAIN)
+            fold_of = folds(graph, train, LABEL_FOLDS)
+            seen = spread(self.known[:0])
+            for fold in (inputs.tensor(train[fold_of == i]) for i in range(LABEL_FOLDS)):
                 seen[fold] = spread(fold)[fold]
             return seen
 

@@ -255,3 +255,9 @@ def test_a_split_by_year_keeps_each_year_in_one_period():
     graph, report = with_columns({"split_date": "year"}, label="ab", year=range(2015, 2020))
     assert report.split == "by year: validation from 2018, test from 2019"
     assert graph.split[:5].tolist() == [TRAIN, TRAIN, TRAIN, VALIDATION, TEST]
+
+
+def test_a_column_of_ticks_and_blanks_is_a_flag():
+    graph, report = with_columns(vip=["x", None, None], country=["NO"])
+    assert (read_as(report)["vip"], read_as(report)["country"]) == ("category", "left out")
+    assert dense(graph.x)[:, 0].tolist() == [1, 0, 0] * (N // 3)

@@ -23,6 +23,7 @@ FACTS = Facts(
     validation=500,
     test=1000,
     class_counts=[150] * 4,
+    validation_classes=4,
 )
 PLANTED = np.array([9, 8, 6, 4, 3, 7, 2, 1, 0, 5])
 
@@ -149,6 +150,15 @@ def test_a_search_whose_candidates_all_fail_stops_and_says_why():
     assert len(explored(batches)) < 5000
 
 
+def test_one_class_in_validation_rules_out_the_metrics_that_rank():
+    facts = FACTS.model_copy(
+        update={"classes": 2, "class_counts": [99, 1], "validation_classes": 1}
+    )
+    assert settle(SearchOptions(), facts)[0].metric == "accuracy"
+    with pytest.raises(InputError, match="two classes among the validation labels"):
+        settle(SearchOptions(metric="roc_auc"), facts)
+
+
 def test_equation_5():
     assert formula(3703, hops=5, full_hops=2, ratio=0.0625) == [3703, 3703, 231, 14, 1]
 
@@ -176,6 +186,7 @@ def test_the_default_metric_suits_the_labels(counts, metric):
         ({"fix": {"dropout": 2}}, "dropout"),
         ({"fix": {"relations": ["friends"]}}, "no relation 'friends'"),
         ({"space": "paper", "fix": {"dropout": 0.5}}, "optimiser=adam"),
+        ({"model": "ladder-gcn", "fix": {"label_hops": 1}}, "has no label_hops"),
         ({"model": "gat", "strategy": "formula"}, "formula"),
         ({"model": "semantic-ladder", "hop_dims": [4, 4]}, "each of its 1 relations"),
     ],

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 
+import pandas as pd
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
@@ -36,3 +37,14 @@ def test_parquet_and_json_are_exact_and_csv_adds_at_most_an_apostrophe(text):
     assert from_parquet(encode(table, "parquet")[0]) == table
     assert json.loads(encode(table, "json")[0]) == table.to_pylist()
     assert cells(table)[0][1][0] in (text, f"'{text}")
+
+
+def test_with_a_split_by_date_the_export_gives_the_searchs_predictions(reference, tables):
+    client, _ = reference
+    nodes = pd.read_csv(tables / "nodes.csv", dtype={"id": str})
+    edges = pd.read_csv(tables / "edges.csv", dtype=str)
+    nodes["joined"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(nodes.index, "D")
+    edges["date"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(edges.index % 300, "D")
+    search = client.search(nodes, edges, split_date="joined", candidates=2, seeds=1)
+    exported = client.model(search).predict(nodes, edges)
+    pd.testing.assert_frame_equal(exported, client.predict(search), atol=1e-5)

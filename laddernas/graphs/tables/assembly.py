@@ -1,6 +1,7 @@
 """A node table and its edge tables to a graph."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,7 @@ def from_tables(
 
     excluded = {found for name in options.exclude if (found := nodes.named(name))}
     date = options.split_date and nodes.column(options.split_date, "--split-date")
+    date = date or nodes.named(like.get("split_date") or "")
     if options.graph_column:
         graph_column = nodes.column(options.graph_column, "--graph-column")
     else:
@@ -69,6 +71,10 @@ def from_tables(
     if date and not like:
         calendar, period, split = splits.by_date(nodes, date, y != UNLABELLED, reading)
         dated = calendar, period
+    elif date and like.get("calendar"):
+        calendar = splits.Calendar(**like["calendar"])
+        period = calendar.periods(nodes, date)
+        dated = calendar, period
     used = dict.fromkeys(split_columns, "split") | {date: "split", graph_column: "graph id"}
     for name in nodes.columns:
         if role := (used | {id_column: "id", label: "label"}).get(name):
@@ -99,6 +105,8 @@ def from_tables(
         "id": id_column,
         "label": label,
         "graph_column": graph_column,
+        "split_date": date,
+        "calendar": dated and asdict(dated[0]),
         "unlabelled": options.unlabelled,
         "date_format": options.date_format,
         "encoders": encoders,

@@ -55,7 +55,7 @@ def kind_of(column: Column, name: str, spelling: Spelling) -> Encoder:
     code = bool(names.words(name) & names.CODE) and not values.has_fractions(column, name)
     if values.is_number(column) and not code:
         return {"kind": "number"}
-    column = values.text(column, name).drop_null()
+    rows, column = len(column), values.text(column, name).drop_null()
     seen = pc.unique(column)
     if values.matches(seen, NUMBER_LIST).all() and values.matches(seen, r"^[^(]|[\s,]").any():
         return _list_kind(number_lists(column))
@@ -64,6 +64,8 @@ def kind_of(column: Column, name: str, spelling: Spelling) -> Encoder:
             return {"kind": "date"}
         if values.numbers(column, name, spelling).share >= MOSTLY:
             return {"kind": "number"}
+    if len(seen) == 1:  # with blanks beside it, a tick
+        return {"kind": "category"} if len(column) < rows else left_out("one value")
     return _words_kind(column, seen)
 
 
@@ -76,8 +78,6 @@ def _list_kind(column: Column) -> Encoder:
 
 
 def _words_kind(column: Column, seen: pa.Array) -> Encoder:
-    if len(seen) == 1:
-        return left_out("one value")
     for separator in "|;,":
         if values.matches(seen, rf"[{separator}]|^\[.*\]$").mean() >= 0.1 and (
             values.matches(seen, f"[{separator}]").any()

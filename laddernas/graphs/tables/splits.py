@@ -96,7 +96,7 @@ class Calendar:
         if dates != self.dates and not np.isnan(times).all():
             raise InputError(
                 f"The column {name!r} of {table.name} and the nodes' dates must both hold dates, "
-                "or both numbers."
+                "or both numbers. Write them alike, or leave it out with --exclude."
             )
         return np.searchsorted(self.starts, times, "right").astype(np.int8)
 
