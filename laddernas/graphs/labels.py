@@ -72,7 +72,8 @@ def _split(draft: Graph, reading: Reading) -> np.ndarray:
             raise InputError(
                 f"No label is left for {name} ({reading.split}). There are {labelled.sum():,} "
                 f"labels of {len(np.unique(draft.y[labelled])):,} classes, and training, "
-                "validation and test each need some: three of a class at least. Is this the label?"
+                "validation and test each need some: three of a class at least. "
+                "Is this the right label?"
             )
     return split
 

@@ -20,6 +20,7 @@ from laddernas.models.candidate import Candidate
 from laddernas.models.fast import fast_dtype
 from laddernas.models.links import Links
 from laddernas.training.adam import Adam
+from laddernas.training.folds import folds
 from laddernas.training.metrics import Metric, class_weights
 from laddernas.training.network_batches import Labelled, Subgraph, mini_batches, unlinked, whole
 from laddernas.training.network_sizes import training_floats
@@ -30,6 +31,7 @@ PATIENCE = 0.25  # share of the epochs that may pass without a better score or l
 LEAST_PATIENCE = 10  # ...but at least this many epochs
 WARM_UP, COOL_DOWN = 0.05, 0.3  # shares of a deep network's steps
 FOLDS = 2  # where labels are inputs, a network sees all but one fold of them and predicts that one
+BLIND_EVERY = 10  # steps: it then sees none, as on a new graph without labels
 
 Rows = np.ndarray | Tensor
 NONE = np.zeros(0, np.int64)
@@ -93,7 +95,8 @@ class Networks:
             logits = self._infer(network, candidate, subgraph)
             if reads_labels(candidate):
                 known = np.flatnonzero(self._known[subgraph.nodes])
-                for fold in np.array_split(np.random.default_rng(0).permutation(known), FOLDS):
+                fold_of = folds(self.graph, subgraph.nodes[known], FOLDS)
+                for fold in (known[fold_of == i] for i in range(FOLDS)):
                     logits[fold] = self._infer(network, candidate, subgraph, hidden=fold)[fold]
             out[torch.from_numpy(subgraph.nodes)] = logits.cpu()
         return out
@@ -126,10 +129,11 @@ class Networks:
                 batch, weights, labels = batches[index], row_weights[index], None
                 subgraph = batch.subgraph
                 if reads_labels(candidate):
-                    asked = torch.from_numpy(rng.random(len(batch.y)) < 1 / FOLDS).to(self.device)
+                    share = 1 if step % BLIND_EVERY == 0 else 1 / FOLDS
+                    asked = torch.from_numpy(rng.random(len(batch.y)) < share).to(self.device)
                     labels, weights = (
                         self._labels(subgraph, batch.rows[asked]),
-                        weights * asked * FOLDS,
+                        weights * asked / share,
                     )
                 _average_statistics(network, step, len(batches))
                 with precision:

@@ -258,6 +258,6 @@ def test_a_split_by_year_keeps_each_year_in_one_period():
 
 
 def test_a_column_of_ticks_and_blanks_is_a_flag():
-    graph, report = with_columns(vip=["x", None, None], country=["NO"])
+    graph, report = with_columns(vip=["x", None, None], country=["Chile"])
     assert (read_as(report)["vip"], read_as(report)["country"]) == ("category", "left out")
     assert dense(graph.x)[:, 0].tolist() == [1, 0, 0] * (N // 3)

@@ -87,7 +87,7 @@ def _parts(table: Table, name: str) -> np.ndarray:
 class Calendar:
     """When the validation and the test period begin, as dates or as plain numbers."""
 
-    starts: tuple[float, float]
+    starts: list[float]
     dates: bool
 
     def periods(self, table: Table, name: str) -> np.ndarray:
@@ -126,7 +126,7 @@ def by_date(
         validation = _cut(known[known < test], SHARES[TRAIN] / (1 - SHARES[TEST]), 1)
     if not validation < test:
         raise InputError(f"No labels of {name!r} lie between --validation-from and --test-from.")
-    calendar = Calendar((validation, test), dates)
+    calendar = Calendar([validation, test], dates)
     shown = [_shown(start, dates) for start in calendar.starts]
     reading.split = f"by {name}: validation from {shown[0]}, test from {shown[1]}"
     period = calendar.periods(table, name)
