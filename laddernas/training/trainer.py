@@ -19,6 +19,7 @@ from laddernas.training.inputs import Inputs
 from laddernas.training.records import Batch, MetricName, Result, Trial
 from laddernas.training.threads import THREADS, keep_freed_memory, spread, torch_threads
 
+LEAST_SECONDS = 3.0  # that a required trial may train, however late: one step is no model
 SCORED = "scored"  # beside a trial's weights: its probabilities on the validation and test rows
 
 
@@ -51,13 +52,15 @@ class Trainer:
         cut_short: dict[int, Result] = {}
 
         def run(family: Family, group: list[int], cores: int) -> None:
-            if cancelled() or (late() and not (batch.required and 0 in group)):
+            required = batch.required and 0 in group
+            if cancelled() or (late() and not required):
                 return
-            stopped, started = False, time.monotonic()
+            stopped, started, spared_until = False, time.monotonic(), None
 
             def stop() -> bool:
-                nonlocal stopped
-                stopped = late() or cancelled()
+                nonlocal stopped, spared_until
+                spared_until = spared_until or time.monotonic() + required * LEAST_SECONDS
+                stopped = cancelled() or (late() and time.monotonic() >= spared_until)
                 return stopped
 
             trials = [batch.trials[i] for i in group]

@@ -133,7 +133,7 @@ def test_a_time_budget_leaves_room_for_finalists(seconds):
     assert len(batches[-1].trials) >= (20 if seconds < 1 else 2)
 
 
-@pytest.mark.parametrize(("deep_reward", "least", "most"), [(0.9, 8, 400), (0.3, 1, 1)])
+@pytest.mark.parametrize(("deep_reward", "least", "most"), [(0.9, 8, 400), (0.3, 2, 2)])
 def test_stacked_ladders_get_budget_only_where_they_pay(deep_reward, least, most):
     _, batches = drive(
         lambda c: deep_reward if c.model == "stacked-ladder" else 0.6,

@@ -154,3 +154,5 @@ def test_past_its_deadline_a_batch_trains_only_what_the_search_cannot_do_without
         results = trainer.train(batch, "accuracy", elapsed=2.0)
         assert [r.reward is not None for r in results] == [required, False]
         assert not any(result.error for result in results)
+    whole = trainer.train(Batch(stage="explore", trials=trials), "accuracy")
+    assert results[0].reward == whole[0].reward
