@@ -145,7 +145,7 @@ def _cost(name: str, candidate: Candidate) -> Measured:
     predictions = []
     for _ in range(10):
         started = time.process_time()
-        trainer.families[candidate].logits(candidate, weights)
+        trainer.families[candidate].logits(candidate, weights, trainer.inputs.rows)
         predictions.append(time.process_time() - started)
     return {
         "parameters": result.parameters / 1e3,

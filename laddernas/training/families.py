@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
 from torch import Tensor
 
 from laddernas.models.candidate import Candidate
@@ -62,8 +63,8 @@ class DeepNetworks:
         reward, weights, parameters = networks.fit(trial.candidate, trial.seed, metric, stop)
         return [Fit(reward, parameters, weights)]
 
-    def logits(self, candidate: Candidate, weights: Weights) -> Tensor:
-        return self._of(candidate.features).logits(candidate, weights)
+    def logits(self, candidate: Candidate, weights: Weights, nodes: np.ndarray) -> Tensor:
+        return self._of(candidate.features).logits(candidate, weights)[nodes]
 
     def transforms(self, candidate: Candidate) -> Transforms:
         return self.inputs.scaler(candidate.features)

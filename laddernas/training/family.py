@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
 from torch import Tensor
 
 from laddernas.models.candidate import Candidate
@@ -34,8 +35,8 @@ class Family(Protocol):
     ) -> list[Fit]:
         """Train one group. Once `stop()` is true, score what there is and return."""
 
-    def logits(self, candidate: Candidate, weights: Weights) -> Tensor:
-        """(nodes, classes), from the plain module."""
+    def logits(self, candidate: Candidate, weights: Weights, nodes: np.ndarray) -> Tensor:
+        """(nodes, classes) for these nodes, from the plain module."""
 
     def transforms(self, candidate: Candidate) -> Transforms:
         """What `logits` needs that was fitted to this graph."""

@@ -206,7 +206,7 @@ class LinearLadders:
         return weights | {"head.weight": torch.cat(heads).T, "head.bias": bias}
 
     @torch.no_grad()
-    def logits(self, candidate: Candidate, weights: Weights) -> Tensor:
+    def logits(self, candidate: Candidate, weights: Weights, nodes: np.ndarray) -> Tensor:
         inputs, semantic = self.inputs, candidate.model == "semantic-ladder"
         x = inputs.x(candidate.features)
         dims = [min(dim, self.classes) for dim in candidate.hop_dims]
@@ -217,8 +217,8 @@ class LinearLadders:
         module.load_state_dict(weights, assign=True)
         module.to(inputs.device).eval()
         if semantic:
-            return module(x, [inputs.adjacency((name,)) for name in candidate.relations])
-        return module(x, inputs.adjacency(candidate.relations))
+            return module(x, [inputs.adjacency((name,)) for name in candidate.relations])[nodes]
+        return module(x, inputs.adjacency(candidate.relations))[nodes]
 
 
 def _table_key(candidate: Candidate) -> Hashable:

@@ -143,15 +143,16 @@ class Model:
 
 def raw_probabilities(members: Sequence[Member], families: Families) -> Tensor:
     """(nodes, classes) on the CPU: the members' mean, each node seen in its own period."""
+    rows = families.inputs.rows
     served = [(families[member.candidate], member) for member in members]
 
     def predict(pair: tuple[Family, Member]) -> Tensor:
         family, member = pair
-        return family.logits(member.candidate, member.weights).float().softmax(1).cpu()
+        return family.logits(member.candidate, member.weights, rows).float().softmax(1).cpu()
 
     with torch_threads(1 if families.inputs.is_small else THREADS):
         each = spread(predict, served) if families.inputs.is_small else map(predict, served)
-        return reduce(torch.add, each)[families.inputs.rows] / len(members)
+        return reduce(torch.add, each) / len(members)
 
 
 def by_id(graph: Graph) -> np.ndarray:

@@ -25,7 +25,7 @@ from laddernas.training.metrics import Metric, class_weights
 from laddernas.training.records import MetricName, Trial
 from laddernas.training.rungs import Rung, Rungs
 
-CHUNK = 8192  # rows of one product when predicting
+CHUNK = 1024  # rows of one product when predicting
 SAMPLE = 2048  # nodes that give each rung's mean and length
 SMOOTHING_STEPS = 10
 # Self-training: the shares of training at which the targets are renewed, and the nodes it uses.
@@ -113,13 +113,10 @@ class NonlinearLadders:
         return module.state_dict() | standards
 
     @torch.no_grad()
-    def logits(
-        self, candidate: Candidate, weights: Weights, nodes: np.ndarray | None = None
-    ) -> Tensor:
+    def logits(self, candidate: Candidate, weights: Weights, nodes: np.ndarray) -> Tensor:
         rungs = self.rungs.of(candidate)
         module = self._module(candidate, rungs, np.random.default_rng(0)).eval()
         module.load_state_dict({name: weights[name] for name in module.state_dict()})
-        nodes = self.everyone if nodes is None else nodes
         needed = self.everyone if candidate.smoothing else nodes
         logits = torch.cat(
             [

@@ -115,8 +115,8 @@ class Trainer:
             )
         if not keep or fit.weights is None:
             return Result(fit.reward, parameters=fit.parameters)
-        logits = family.logits(trial.candidate, fit.weights)
-        scored = logits[self.inputs.tensor(self.inputs.rows[self.scored_rows])].float().softmax(1)
+        nodes = self.inputs.rows[self.scored_rows]
+        scored = family.logits(trial.candidate, fit.weights, nodes).float().softmax(1)
         return Result(
             fit.reward, parameters=fit.parameters, weights=pack(fit.weights | {SCORED: scored})
         )

@@ -88,7 +88,7 @@ def test_the_batched_trainer_equals_the_plain_module_trained_by_autograd(shape, 
         trial((1, 8, 3), seed=2, own_dim=own_dim, learning_rate=0.5, weight_decay=0.02),
     ]
     for each, result in zip(trials, fit(family, trials), strict=True):
-        found = family.logits(each.candidate, result.weights)
+        found = family.logits(each.candidate, result.weights, inputs.rows)
         torch.testing.assert_close(found.double(), by_autograd(inputs, each), atol=1e-3, rtol=0)
 
 
@@ -112,7 +112,10 @@ def test_a_reward_is_the_validation_score_of_the_plain_module(model, projected, 
     each = trial((16, 2), model=model, relations=("knows", "cites"))
     (result,) = fit(family, [each])
     assert (family.table(each.candidate).projection is not None) == projected
-    right = family.logits(each.candidate, result.weights).argmax(1).numpy() == graph.y
+    right = (
+        family.logits(each.candidate, result.weights, family.inputs.rows).argmax(1).numpy()
+        == graph.y
+    )
     assert result.reward == pytest.approx(right[graph.rows(VALIDATION)].mean())
     assert result.reward > 0.7
 
