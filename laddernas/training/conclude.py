@@ -78,9 +78,10 @@ def conclude(
         return lambda: model_of([run.member], run.validation, graph.split > TRAIN).to_bytes()
 
     chosen = _ensemble(list(finalists.values()), validation)
-    members, families = [run.member for run in chosen], trainer.families
+    families = trainer.families
     if batch.refit:
-        members, families = _refit(trainer, chosen, metric, late)
+        chosen, families = _refit(trainer, chosen, metric, late)
+    members = [run.member for run in chosen]
     raw = raw_probabilities(members, families)
     held_out = families.inputs.original.split > TRAIN
     model = model_of(members, _mean(chosen), held_out)
@@ -168,8 +169,8 @@ def _ensemble(finalists: list[list[Run]], validation: Metric) -> list[Run]:
 
 def _refit(
     trainer: Trainer, chosen: list[Run], metric: MetricName, late: Callable[[], bool]
-) -> tuple[list[Member], Families]:
-    """The members, on the graph in which the validation labels are known ones too.
+) -> tuple[list[Run], Families]:
+    """The model's runs, on the graph in which the validation labels are known ones too.
 
     Each ladder-mlp is trained again on them, as time allows. A deep network needs validation labels
     to choose its epoch, so it stays as it is, and only reads more labels.
@@ -178,9 +179,8 @@ def _refit(
     split = np.where(graph.split == VALIDATION, TRAIN, graph.split).astype(np.int8)
     families = Families(trainer.inputs.relabelled(replace(graph, split=split)))
     family = families.nonlinear
-    easing = (
-        (graph.split == TRAIN).sum() / (split == TRAIN).sum()
-    ) ** 0.5  # more labels, less decay
+    # More labels need less decay.
+    easing = ((graph.split == TRAIN).sum() / (split == TRAIN).sum()) ** 0.5
 
     def train(run: Run) -> Member | None:
         candidate = run.trial.candidate
@@ -191,10 +191,10 @@ def _refit(
         weights = None if late() else family.train(trial, metric, late)
         return None if weights is None or late() else Member(candidate, weights)
 
-    trained = spread(train, chosen)
-    members = [member for member in trained if member]
-    stale = [run.member for run, member in zip(chosen, trained, strict=True) if not member]
-    return members + stale[: max(0, FEWEST_MEMBERS - len(members))], families
+    pairs = list(zip(chosen, spread(train, chosen), strict=True))
+    kept = [replace(run, member=member) for run, member in pairs if member]
+    stale = [run for run, member in pairs if not member]
+    return kept + stale[: max(0, FEWEST_MEMBERS - len(kept))], families
 
 
 def _baseline_name(candidate: Candidate) -> str:

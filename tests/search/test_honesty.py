@@ -11,9 +11,13 @@ from sklearn import metrics
 
 from laddernas.errors import InputError
 from laddernas.graphs.graph import TEST, TRAIN, UNLABELLED, UNUSED, VALIDATION, Relation
+from laddernas.models.candidate import Candidate
 from laddernas.search.local import run
 from laddernas.search.options import SearchOptions
+from laddernas.training.conclude import conclude
 from laddernas.training.model import Model
+from laddernas.training.records import Batch, Trial
+from laddernas.training.trainer import Trainer
 from tests.graphs_for_tests import communities
 
 BUDGETS = {"paper": 60, "auto": 6}
@@ -74,6 +78,22 @@ def test_validation_labels_reach_the_model_only_with_refit():
         held_out = np.unpackbits(exported(outcome).held_out, count=graph.nodes)
         assert outcome.conclusion.summary.refitted == refit
         assert held_out.sum() == (graph.split > (VALIDATION if refit else TRAIN)).sum()
+
+
+def test_a_model_that_time_cut_short_reports_the_score_of_the_members_it_has():
+    graph = communities(train=0.1, features=4)
+    trainer = Trainer(graph)
+    shape = Candidate(model="ladder-mlp", hop_dims=(8,), optimiser="adam", learning_rate=0.01)
+    trials = [Trial(candidate=shape.changed(epochs=3), seed=seed) for seed in range(6)]
+    results = trainer.train(Batch(stage="finalist", trials=trials), "accuracy")
+    weights = {trial: result.weights for trial, result in zip(trials, results, strict=True)}
+    batch = Batch(stage="conclude", trials=trials, refit=True, deadline=1.0)
+    conclusion = conclude(trainer, batch, weights.get, "accuracy", lambda: graph.y, elapsed=2.0)
+    right = probabilities(conclusion.predictions).argmax(1) == graph.y
+    assert conclusion.summary.members == 2
+    assert conclusion.summary.model.validation == pytest.approx(
+        right[graph.rows(VALIDATION)].mean()
+    )
 
 
 def test_a_grown_graph_is_predicted_with_its_known_labels():
