@@ -12,7 +12,7 @@ from laddernas.graphs.report import Report
 from laddernas.models.candidate import MAX_HOPS
 from laddernas.refusals import checked
 from laddernas.search.options import SearchOptions
-from laddernas.training.records import HomophilyBin, MetricName, Score, Stage
+from laddernas.training.records import Confusion, HomophilyBin, MetricName, Score, Stage
 
 State = Literal["queued", "running", "paused", "succeeded", "failed", "cancelled"]
 Action = Literal["pause", "resume", "cancel", "finish"]
@@ -55,6 +55,7 @@ class Ranked(Score):
     finalist: bool
     hop_dims: list[int]
     parameters: int
+    predict_seconds: float = Field(description="Estimated time to predict on the whole graph.")
     hash: str
     candidate: dict[str, Any]
 
@@ -68,6 +69,7 @@ class Search(BaseModel):
     id: str
     state: State
     phase: str | None
+    waiting: str | None = Field(description="Why an active search is not moving, if it is not.")
     progress: float
     seconds: float = Field(description="Time at work: not queued or paused.")
     seconds_left: float | None
@@ -84,6 +86,7 @@ class Search(BaseModel):
     model: ModelScore | None = Field(description="What `predict` and `export` give.")
     baselines: dict[str, Score]
     accuracy_by_homophily: list[HomophilyBin]
+    confusion: Confusion | None
     created_at: datetime
     ended_at: datetime | None
 
@@ -95,6 +98,8 @@ class Search(BaseModel):
 class TrialRecord(BaseModel):
     number: int
     stage: Stage
+    phase: str
+    elapsed: float = Field(description="The search's time at work when the trial was recorded.")
     hash: str
     seed: int
     hop_dims: list[int]
@@ -103,6 +108,7 @@ class TrialRecord(BaseModel):
     error: str | None
     seconds: float
     parameters: int
+    predict_seconds: float
 
 
 class TrialPage(BaseModel):
@@ -119,3 +125,16 @@ class HopWidths(BaseModel):
     mean: float
     median: float
     counts: dict[int, int] = Field(description="Candidates of each width.")
+
+
+class Worker(BaseModel):
+    """A training process."""
+
+    name: str
+    host: str
+    device: str
+    memory_bytes: int
+    alive: bool = Field(description="Whether it was heard of within a lease.")
+    search_id: str | None = Field(description="The search that it works on.")
+    started_at: datetime
+    last_heartbeat: datetime

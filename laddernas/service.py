@@ -6,13 +6,13 @@ import io
 from typing import TYPE_CHECKING
 
 from laddernas import load_model
-from laddernas.documents import Action, Dataset, HopWidths, Ranked, Search, TrialPage
+from laddernas.documents import Action, Dataset, HopWidths, Ranked, Search, TrialPage, Worker
 from laddernas.predictions import from_parquet
 from laddernas.refusals import NotFoundError
 from laddernas.search.options import SearchOptions, settle
 from laddernas.settings import Settings
 from laddernas.sources import Source
-from laddernas.store import datasets, ranking, searches
+from laddernas.store import datasets, ranking, searches, workers
 from laddernas.store.files import model_file, predictions_file
 from laddernas.store.store import Store
 
@@ -48,10 +48,14 @@ class Service:
             self.delete_search(search_id)
         datasets.delete(self.store, dataset_id)
 
-    def submit(self, key: str, options: SearchOptions) -> Search:
+    def submit(
+        self, key: str, options: SearchOptions, idempotency_key: str | None = None
+    ) -> Search:
         dataset = self.dataset(key)
         settled, notes = settle(options, dataset.report.facts)
-        return self.status(searches.create(self.store, dataset.id, settled, notes, self.holder))
+        return self.status(
+            searches.create(self.store, dataset.id, settled, notes, self.holder, idempotency_key)
+        )
 
     def act(self, search_id: str, action: Action) -> Search:
         searches.act(self.store, search_id, action, self.holder)
@@ -65,6 +69,9 @@ class Service:
 
     def delete_search(self, search_id: str) -> None:
         searches.delete(self.store, search_id)
+
+    def workers(self) -> list[Worker]:
+        return workers.listing(self.store)
 
     def top(self, search_id: str, k: int) -> list[Ranked]:
         return ranking.top(self.store, search_id, k)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Annotated
 
 import pyarrow as pa
-from fastapi import APIRouter, Depends, Form, Request, Response
+from fastapi import APIRouter, Depends, Form, Header, Request, Response
 from fastapi.sse import EventSourceResponse
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
@@ -24,6 +24,7 @@ from laddernas.documents import (
     Ranked,
     Search,
     TrialPage,
+    Worker,
 )
 from laddernas.predictions import MEDIA_TYPES, Format, encode, escape_notice
 from laddernas.refusals import NotFoundError
@@ -88,10 +89,20 @@ async def dataset_homophily(id: str, child: Child, hops: Hops = 10) -> list[HopH
     return await child.call(Service.dataset_homophily, id, hops)
 
 
+@router.get("/workers")
+def list_workers(service: Here) -> list[Worker]:
+    return service.workers()
+
+
 @router.post("/searches")
-def submit(request: SearchRequest, service: Here) -> Search:
+def submit(
+    request: SearchRequest,
+    service: Here,
+    idempotency_key: Annotated[str | None, Header(pattern=r"^[ -~]{1,255}$")] = None,
+) -> Search:
+    """Start a search. A repeat with the same Idempotency-Key gives the first one's search."""
     options = SearchOptions(**request.model_dump(exclude={"dataset"}, exclude_unset=True))
-    return service.submit(request.dataset, options)
+    return service.submit(request.dataset, options, idempotency_key)
 
 
 @router.get("/searches")

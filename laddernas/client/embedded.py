@@ -23,8 +23,10 @@ class Embedded(Service):
         self._thread: threading.Thread | None = None
         self.holder = self._engine.coordinator.name
 
-    def submit(self, key: str, options: SearchOptions) -> Search:
-        return self._work_on(super().submit(key, options))
+    def submit(
+        self, key: str, options: SearchOptions, idempotency_key: str | None = None
+    ) -> Search:
+        return self._work_on(super().submit(key, options, idempotency_key))
 
     def act(self, search_id: str, action: Action) -> Search:
         return self._work_on(super().act(search_id, action))

@@ -122,7 +122,7 @@ class Coordinator:
                 outcomes = OUTCOMES.validate_json(row.results)
             else:
                 outcomes = [Outcome(error=row.error)] * len(batch.trials)
-            plan.learn(batch, [Result(*outcome[:4]) for outcome in outcomes])
+            plan.learn(batch, [Result(*outcome[:-1]) for outcome in outcomes])
             step.learnt.append((batch, outcomes))
             suggest()
         if finishing():

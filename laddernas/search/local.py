@@ -51,6 +51,7 @@ def run(graph: Graph, options: SearchOptions, trainer: Trainer | None = None) ->
     conclusion = conclude(
         trainer, batch, weights.__getitem__, options.metric, lambda: graph.y, elapsed
     )
+    assert conclusion
     by_hash = {trial.candidate.hash: trial.candidate for trial in batch.trials}
     ranked = [by_hash[finalist.hash] for finalist in conclusion.summary.finalists]
     return Outcome(conclusion, ranked, explored, plan.stop_reason)

@@ -107,7 +107,7 @@ class Plan:
         if state.stage == "finalists":
             batch = state.queue.pop(0) if state.queue else self._conclude()
         state.in_flight += batch is not None
-        return batch
+        return batch and batch.model_copy(update={"phase": self.phase})
 
     def learn(self, batch: Batch, results: list[Result]) -> None:
         state = self.state

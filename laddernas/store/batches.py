@@ -29,6 +29,7 @@ class Outcome(NamedTuple):
     error: str | None = None
     seconds: float = 0.0
     parameters: int = 0
+    predict_seconds: float = 0.0
     weights: str | None = None
 
 
@@ -146,7 +147,7 @@ def fail(store: Store, held: Attempt, error: str, *, final: bool = False) -> Non
 
 def kept_trials(store: Store, search_id: str) -> list[sa.Row]:
     """The trials whose weights are stored."""
-    query = sa.select(*trials.c["hash", "seed", "parameters", "weights"]).where(
+    query = sa.select(*trials.c["hash", "seed", "parameters", "predict_seconds", "weights"]).where(
         trials.c.search_id == search_id,
         trials.c.stage.in_(("baseline", "finalist")),
         trials.c.weights.is_not(None),
@@ -158,7 +159,7 @@ def kept_trials(store: Store, search_id: str) -> list[sa.Row]:
 def conclude(store: Store, held: Attempt, batch: Batch, summary: Summary, folder: str) -> bool:
     """Finish a search's last batch, and with it the search."""
     candidates = {trial.candidate.hash: trial.candidate for trial in batch.trials}
-    parameters = {row.hash: row.parameters for row in kept_trials(store, held.search_id)}
+    kept = {row.hash: row for row in kept_trials(store, held.search_id)}
     rows = [
         score.model_dump()
         | {
@@ -166,7 +167,8 @@ def conclude(store: Store, held: Attempt, batch: Batch, summary: Summary, folder
             "rank": rank,
             "hop_dims": candidates[score.hash].hop_dims,
             "candidate": candidates[score.hash].spec(),
-            "parameters": parameters[score.hash],
+            "parameters": kept[score.hash].parameters,
+            "predict_seconds": kept[score.hash].predict_seconds,
         }
         for rank, score in enumerate(summary.finalists, 1)
     ]

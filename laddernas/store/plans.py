@@ -191,7 +191,8 @@ def _trial_rows(search: sa.Row, step: Step) -> list[tuple]:
             if outcome.reward is None and outcome.error is None:
                 continue
             candidate = trial.candidate
-            key = (search_id, first + len(rows), batch.stage, candidate.hash, trial.seed)
+            key: tuple = (search_id, first + len(rows), batch.stage, batch.phase, search.elapsed)
+            key += (candidate.hash, trial.seed)
             texts = (to_json(candidate.hop_dims).decode(), to_json(candidate.spec()).decode())
             rows.append(key + texts + outcome)
     return rows

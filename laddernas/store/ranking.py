@@ -17,6 +17,7 @@ from laddernas.documents import (
     TrialPage,
     TrialRecord,
 )
+from laddernas.store import waiting
 from laddernas.store.searches import ELAPSED, one
 from laddernas.store.store import Store
 from laddernas.store.tables import datasets, finalists, searches, trials
@@ -31,7 +32,7 @@ _FINALISTS = (
     .limit(sa.bindparam("k"))
 )
 _EXPLORED = (
-    sa.select(*trials.c["hash", "hop_dims", "candidate", "parameters"], trials.c.reward)
+    sa.select(*trials.c["hash", "hop_dims", "candidate", "parameters", "predict_seconds", "reward"])
     .where(trials.c.search_id == sa.bindparam("search"))
     .where(trials.c.stage == "explore", trials.c.reward.is_not(None))
     .order_by(trials.c.reward.desc(), trials.c.hash)
@@ -108,6 +109,7 @@ def _document(connection: sa.Connection, row: sa.Row) -> Search:
         id=row.id,
         state=row.state,
         phase=row.phase,
+        waiting=waiting.reason(connection, row),
         progress=progress,
         seconds=row.elapsed,
         seconds_left=seconds_left,
@@ -124,6 +126,7 @@ def _document(connection: sa.Connection, row: sa.Row) -> Search:
         model=ModelScore(**summary, **summary["model"]) if summary else None,
         baselines=summary.get("baselines", {}),
         accuracy_by_homophily=summary.get("accuracy_by_homophily", []),
+        confusion=summary.get("confusion"),
         created_at=row.created_at,
         ended_at=row.ended_at,
     )

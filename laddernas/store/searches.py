@@ -35,24 +35,41 @@ _ALLOWED: dict[Action, tuple[State, ...]] = {
 
 
 def create(
-    store: Store, dataset_id: str, options: SearchOptions, notes: list[str], holder: str | None
+    store: Store,
+    dataset_id: str,
+    options: SearchOptions,
+    notes: list[str],
+    holder: str | None,
+    idempotency_key: str | None = None,
 ) -> str:
-    """`holder` names the embedded engine that will do the work. None: any coordinator may."""
-    search_id = secrets.token_hex(6)
+    """`holder` names the embedded engine that will do the work. None: any coordinator may.
+
+    A repeat of an `idempotency_key` gives the search that the key first made.
+    """
+    search_id, stored = secrets.token_hex(6), options.model_dump(mode="json")
     try:
         with store.write() as connection:
             connection.execute(
                 searches.insert().values(
                     id=search_id,
                     dataset_id=dataset_id,
-                    options=options.model_dump(mode="json"),
+                    options=stored,
+                    idempotency_key=idempotency_key,
                     notes=notes,
                     created_at=NOW,
                     **_queued(store, connection, holder),
                 )
             )
     except sa.exc.IntegrityError:
-        raise NotFoundError(f"Data set {dataset_id} has been deleted.") from None
+        query = sa.select(searches).filter_by(idempotency_key=idempotency_key)
+        with store.read() as connection:
+            first = connection.execute(query).first() if idempotency_key else None
+        if first is None:
+            raise NotFoundError(f"Data set {dataset_id} has been deleted.") from None
+        if (first.dataset_id, first.options) != (dataset_id, stored):
+            message = f"This idempotency key made search {first.id}, from another request."
+            raise ConflictError(message) from None
+        return first.id
     return search_id
 
 

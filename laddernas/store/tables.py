@@ -47,6 +47,7 @@ searches = Table(
     Column("notes", JSON, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("ended_at", Double),
+    Column("idempotency_key", Text, unique=True),
     # The coordinator's lease. An embedded holder trains the search's batches itself.
     Column("holder", Text),
     Column("embedded", Boolean, nullable=False, default=False),
@@ -94,6 +95,8 @@ trials = Table(
     _search_key(),
     Column("number", BigInteger, primary_key=True),
     Column("stage", Text, nullable=False),
+    Column("phase", Text, nullable=False),
+    Column("elapsed", Double, nullable=False),  # on the search's clock, when it was recorded
     Column("hash", Text, nullable=False),
     Column("seed", BigInteger, nullable=False),
     Column("hop_dims", JSON, nullable=False),
@@ -102,6 +105,7 @@ trials = Table(
     Column("error", Text),
     Column("seconds", Double, nullable=False),
     Column("parameters", BigInteger, nullable=False),
+    Column("predict_seconds", Double, nullable=False),
     Column("weights", Text),  # a stored file, until the search has succeeded
 )
 Index("ix_trials_rank", trials.c.search_id, trials.c.stage, trials.c.reward.desc(), trials.c.hash)
@@ -115,10 +119,24 @@ finalists = Table(
     Column("hop_dims", JSON, nullable=False),
     Column("candidate", JSON, nullable=False),
     Column("parameters", BigInteger, nullable=False),
+    Column("predict_seconds", Double, nullable=False),
     Column("seeds", Integer, nullable=False),
     Column("validation", Double, nullable=False),
     Column("validation_std", Double),
     Column("test", Double),
     Column("test_std", Double),
     Column("test_interval", JSON(none_as_null=True)),
+)
+
+# A row for each training process.
+workers = Table(
+    "workers",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("host", Text, nullable=False),
+    Column("device", Text, nullable=False),
+    Column("memory_bytes", BigInteger, nullable=False),  # of the host, or its container
+    Column("search_id", Text),  # that it works on
+    Column("started_at", Double, nullable=False),
+    Column("last_heartbeat", Double, nullable=False),
 )

@@ -21,7 +21,7 @@ from laddernas.training.inputs import Transforms
 from laddernas.training.metrics import Metric
 from laddernas.training.model import Member, Model, by_id, fingerprint, raw_probabilities
 from laddernas.training.records import Batch, FinalistScore, MetricName, Summary, Trial
-from laddernas.training.scores import Outputs, judge
+from laddernas.training.scores import Outputs, confusion, judge
 from laddernas.training.threads import spread, torch_threads
 from laddernas.training.trainer import SCORED, Trainer, timer
 
@@ -55,7 +55,9 @@ def conclude(
     metric: MetricName,
     test_labels: Callable[[], np.ndarray],
     elapsed: float = 0.0,
-) -> Conclusion:
+    cancelled: Callable[[], bool] = lambda: False,
+) -> Conclusion | None:
+    """None: it was cancelled."""
     late = timer(batch, elapsed)
     graph = trainer.inputs.original
     classes, test_rows = len(graph.classes), graph.rows(TEST)
@@ -80,7 +82,9 @@ def conclude(
     chosen = _ensemble(list(finalists.values()), validation)
     families = trainer.families
     if batch.refit:
-        chosen, families = _refit(trainer, chosen, metric, late)
+        chosen, families = _refit(trainer, chosen, metric, lambda: late() or cancelled())
+    if cancelled():
+        return None
     members = [run.member for run in chosen]
     raw = raw_probabilities(members, families)
     held_out = families.inputs.original.split > TRAIN
@@ -121,6 +125,7 @@ def conclude(
         accuracy_by_homophily=accuracy_by_homophily(
             replace(graph, y=labels), predicted, plain_predicted
         ),
+        confusion=confusion(labels[test_rows], predicted[test_rows], graph.classes),
     )
     exports = [alone(runs[0]) for runs in finalists.values()]
     return Conclusion(summary, model.to_bytes(), exports, predictions)

@@ -1,5 +1,8 @@
 """Sizes that the trainers and the plan both work with. Imports no torch."""
 
+from laddernas.models.candidate import Candidate
+
+DENSE_RATE, SPARSE_RATE = 4e10, 4e9  # multiply-adds a second on two cores
 FULL_BATCH_ROWS = 1024  # up to here, every step sees all training rows
 STEP_ROWS = 512  # beyond, a step sees about this many
 STRUCTURAL_FEATURES = 7  # the columns that a graph without features gets
@@ -21,3 +24,9 @@ def tile_size(train: int, classes: int) -> int:
     """Linear ladders in one product on a CPU: enough to fill it, few enough for the cache."""
     most = (256 if train <= FULL_BATCH_ROWS else 128) // classes
     return min(64, 1 << max(most, 1).bit_length() - 1)
+
+
+def predict_seconds(candidate: Candidate, parameters: int, nodes: int, edges: int) -> float:
+    """An estimate from multiply-adds, so that it does not depend on how busy a worker was."""
+    propagated = sum(hop * width for hop, width in enumerate(candidate.hop_dims, 1))
+    return nodes * parameters / DENSE_RATE + edges * propagated * candidate.layers / SPARSE_RATE

@@ -28,6 +28,7 @@ class Batch(BaseModel, frozen=True):
 
     stage: Stage
     trials: list[Trial]
+    phase: str = ""  # of the search, as users see it
     baselines: list[Trial] = []
     deadline: float | None = None  # with a time budget: when to stop, on the search's clock
     allowance: float | None = None  # and how many seconds it may take at most, once begun
@@ -47,6 +48,7 @@ class Result:
     error: str | None = None
     seconds: float = 0.0
     parameters: int = 0
+    predict_seconds: float = 0.0
     weights: bytes | None = None  # where the batch keeps weights; the plan never reads them
 
 
@@ -75,6 +77,13 @@ class HomophilyBin(BaseModel):
     baseline: float | None
 
 
+class Confusion(BaseModel):
+    """The model's test nodes. `cells` holds (true class, predicted class, nodes), where any."""
+
+    classes: list[str]
+    cells: list[tuple[int, int, int]]
+
+
 class Summary(BaseModel):
     finalists: list[FinalistScore]  # rank 1 first
     model: Score
@@ -82,3 +91,4 @@ class Summary(BaseModel):
     refitted: bool = False  # they also learnt from validation labels, after `model.validation`
     baselines: dict[str, Score]
     accuracy_by_homophily: list[HomophilyBin]
+    confusion: Confusion | None = None  # None: the graph has no test nodes

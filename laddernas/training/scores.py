@@ -12,7 +12,7 @@ from torch import Tensor
 
 from laddernas.training.decision import Decision
 from laddernas.training.metrics import Metric
-from laddernas.training.records import Score
+from laddernas.training.records import Confusion, Score
 
 Z_95 = 1.959964
 JACKKNIFE_GROUPS = 20
@@ -46,6 +46,15 @@ def judge(seeds: Sequence[Outputs], validation: Metric, test: Metric) -> Score:
         score.test_std = stdev(on_test) if len(seeds) > 1 else None
         score.test_interval = _interval(score.test, seeds[0], test)
     return score
+
+
+def confusion(true: np.ndarray, predicted: np.ndarray, classes: Sequence[str]) -> Confusion | None:
+    if not len(true):
+        return None
+    pairs, counts = np.unique(np.stack([true, predicted], 1), axis=0, return_counts=True)
+    # Test nodes may be of classes that no other label names.
+    names = [*classes, *["(another class)"] * (int(true.max()) + 1 - len(classes))]
+    return Confusion(classes=names, cells=np.column_stack([pairs, counts]).tolist())
 
 
 def _interval(mean: float, outputs: Outputs, test: Metric) -> tuple[float, float]:

@@ -13,6 +13,7 @@ import safetensors.torch
 import torch
 
 from laddernas.graphs.graph import TRAIN, Graph
+from laddernas.training.costs import predict_seconds
 from laddernas.training.families import Families
 from laddernas.training.family import Family, Fit
 from laddernas.training.inputs import Inputs
@@ -113,13 +114,15 @@ class Trainer:
             return Result(
                 error="Training diverged, or the validation labels leave the metric undefined."
             )
+        graph = self.inputs.original
+        edges = sum(relation.edge_index.shape[1] for relation in graph.relations)
+        seconds = predict_seconds(trial.candidate, fit.parameters, graph.nodes, edges)
+        result = Result(fit.reward, parameters=fit.parameters, predict_seconds=seconds)
         if not keep or fit.weights is None:
-            return Result(fit.reward, parameters=fit.parameters)
+            return result
         nodes = self.inputs.rows[self.scored_rows]
         scored = family.logits(trial.candidate, fit.weights, nodes).float().softmax(1)
-        return Result(
-            fit.reward, parameters=fit.parameters, weights=pack(fit.weights | {SCORED: scored})
-        )
+        return replace(result, weights=pack(fit.weights | {SCORED: scored}))
 
 
 def pack(tensors: dict[str, torch.Tensor]) -> bytes:

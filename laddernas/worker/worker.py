@@ -106,9 +106,8 @@ class Worker:
             if result.weights is not None:
                 path = f"{_folder(claim)}/{position}.safetensors"
                 self._store.files.write(path, result.weights)
-            outcomes.append(
-                Outcome(result.reward, result.error, result.seconds, result.parameters, path)
-            )
+            sizes = result.parameters, result.predict_seconds
+            outcomes.append(Outcome(result.reward, result.error, result.seconds, *sizes, path))
         return batches.finish(self._store, claim, outcomes, time.monotonic() - started)
 
     def _conclude(self, claim: Claim, batch: Batch) -> bool:
@@ -122,6 +121,8 @@ class Worker:
             lambda: datasets.graph(store, claim.dataset_id, test_labels=True).y,
             elapsed=claim.elapsed,
         )
+        if conclusion is None:
+            return False
         files.write(model_file(folder), conclusion.model)
         for rank, finalist in enumerate(conclusion.finalists, 1):
             files.write(model_file(folder, rank), finalist())

@@ -9,13 +9,14 @@ down_revision = None
 TOP_ARCHITECTURES = """
 CREATE VIEW top_architectures AS
 SELECT search_id, rank, hop_dims, validation, test, validation_std, test_std, seeds, parameters,
-       hash, candidate
+       predict_seconds, hash, candidate
 FROM finalists
 UNION ALL
 SELECT t.search_id,
        coalesce(f.finalists, 0)
            + row_number() OVER (PARTITION BY t.search_id ORDER BY t.reward DESC, t.hash),
-       t.hop_dims, t.reward, NULL, NULL, NULL, 1, t.parameters, t.hash, t.candidate
+       t.hop_dims, t.reward, NULL, NULL, NULL, 1, t.parameters, t.predict_seconds, t.hash,
+       t.candidate
 FROM trials t
 LEFT JOIN (SELECT search_id, count(*) AS finalists FROM finalists GROUP BY search_id) f
        ON f.search_id = t.search_id
@@ -55,6 +56,7 @@ def upgrade() -> None:
         *_required(failed_trials=sa.BigInteger, candidates=sa.BigInteger, reward_sum=sa.Double),
         *_optional(phase=sa.Text, stop_reason=sa.Text, failure=sa.Text),
         *_optional(summary=sa.JSON, folder=sa.Text),
+        sa.Column("idempotency_key", sa.Text, unique=True),
     )
     op.create_index("ix_searches_state", "searches", ["state"])
     _create_for_search("plans", *_required(state=sa.LargeBinary))
@@ -68,10 +70,11 @@ def upgrade() -> None:
     _create_for_search(
         "trials",
         sa.Column("number", sa.BigInteger, primary_key=True),
-        *_required(stage=sa.Text, hash=sa.Text, seed=sa.BigInteger),
+        *_required(stage=sa.Text, phase=sa.Text, elapsed=sa.Double),
+        *_required(hash=sa.Text, seed=sa.BigInteger),
         *_required(hop_dims=sa.JSON, candidate=sa.JSON),
         *_optional(reward=sa.Double, error=sa.Text, weights=sa.Text),
-        *_required(seconds=sa.Double, parameters=sa.BigInteger),
+        *_required(seconds=sa.Double, parameters=sa.BigInteger, predict_seconds=sa.Double),
     )
     op.create_index(
         "ix_trials_rank", "trials", ["search_id", "stage", sa.text("reward DESC"), "hash"]
@@ -80,9 +83,16 @@ def upgrade() -> None:
         "finalists",
         sa.Column("rank", sa.Integer, primary_key=True),
         *_required(hash=sa.Text, hop_dims=sa.JSON, candidate=sa.JSON, parameters=sa.BigInteger),
-        *_required(seeds=sa.Integer, validation=sa.Double),
+        *_required(predict_seconds=sa.Double, seeds=sa.Integer, validation=sa.Double),
         *_optional(validation_std=sa.Double, test=sa.Double, test_std=sa.Double),
         *_optional(test_interval=sa.JSON),
+    )
+    op.create_table(
+        "workers",
+        sa.Column("name", sa.Text, primary_key=True),
+        *_required(host=sa.Text, device=sa.Text, started_at=sa.Double, last_heartbeat=sa.Double),
+        *_required(memory_bytes=sa.BigInteger),
+        *_optional(search_id=sa.Text),
     )
     op.execute(TOP_ARCHITECTURES)
     if op.get_bind().dialect.name == "postgresql":
