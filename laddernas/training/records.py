@@ -50,6 +50,7 @@ class Result:
     parameters: int = 0
     predict_seconds: float = 0.0
     weights: bytes | None = None  # where the batch keeps weights; the plan never reads them
+    glimpse: float | None = None  # its validation score early in training, if it was looked at
 
 
 class Score(BaseModel):
