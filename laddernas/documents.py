@@ -22,6 +22,8 @@ Count = Annotated[int, Field(ge=1, le=10_000_000)]
 Offset = Annotated[int, Field(ge=0, lt=2**62)]
 PageSize = Annotated[int, Field(ge=1, le=10_000)]
 Hops = Annotated[int, Field(ge=1, le=MAX_HOPS)]
+Parameters = Annotated[int, Field(ge=0, lt=2**62)]
+Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Query(BaseModel):
@@ -32,9 +34,11 @@ class Query(BaseModel):
     offset: Offset = 0
     limit: PageSize = 1
     hops: Hops = 1
+    max_parameters: Parameters | None = None
+    max_predict_seconds: Seconds | None = None
 
     @classmethod
-    def of(cls, **arguments: int | None) -> Query:
+    def of(cls, **arguments: float | None) -> Query:
         return checked(cls, arguments)
 
 

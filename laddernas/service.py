@@ -73,8 +73,15 @@ class Service:
     def workers(self) -> list[Worker]:
         return workers.listing(self.store)
 
-    def top(self, search_id: str, k: int) -> list[Ranked]:
-        return ranking.top(self.store, search_id, k)
+    def top(
+        self,
+        search_id: str,
+        k: int,
+        max_parameters: int | None = None,
+        max_predict_seconds: float | None = None,
+    ) -> list[Ranked]:
+        limits = {"parameters": max_parameters, "predict_seconds": max_predict_seconds}
+        return ranking.top(self.store, search_id, k, limits)
 
     def trials(self, search_id: str, offset: int, limit: int) -> TrialPage:
         return ranking.page(self.store, search_id, offset, limit)

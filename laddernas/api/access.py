@@ -2,15 +2,26 @@
 
 from __future__ import annotations
 
-import hmac
 import ipaddress
 from urllib.parse import urlsplit
 
-from starlette.datastructures import Headers
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
 from starlette.responses import JSONResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-_PUBLIC = ("/health", "/docs", "/openapi.json")
+from laddernas.api.sessions import CHALLENGE, Sessions
+
+_PUBLIC = ("/", "/health", "/ready")
+_SECURITY_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    ),
+    "X-Frame-Options": "DENY",
+    "X-Content-Type-Options": "nosniff",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+}
 
 
 def is_loopback(host: str | None) -> bool:
@@ -23,31 +34,46 @@ def is_loopback(host: str | None) -> bool:
 class Access:
     """Middleware, so that a stranger's upload is refused before it is read."""
 
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self._app, self._token = app, token
+    def __init__(self, app: ASGIApp, sessions: Sessions | None) -> None:
+        self._app, self._sessions = app, sessions
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = self._refusal(scope) if scope["type"] == "http" else None
-        await (refusal or self._app)(scope, receive, send)
+        async def send_secured(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in _SECURITY_HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
 
-    def _refusal(self, scope: Scope) -> JSONResponse | None:
-        headers = Headers(scope=scope)
-        if self._token:
-            scheme, _, token = headers.get("authorization", "").partition(" ")
-            matches = hmac.compare_digest(token.encode(), self._token.encode())
-            if (matches and scheme.lower() == "bearer") or scope["path"] in _PUBLIC:
+        refusal = self._refusal(Request(scope)) if scope["type"] == "http" else None
+        await (refusal or self._app)(scope, receive, send_secured)
+
+    def _refusal(self, request: Request) -> JSONResponse | None:
+        path = request.scope["path"]
+        public = path in _PUBLIC or path.startswith("/static/")
+        if self._sessions:
+            scheme, _, token = request.headers.get("authorization", "").partition(" ")
+            if public or (scheme.lower() == "bearer" and self._sessions.is_token(token)):
                 return None
-            detail = "This server needs its LADDERNAS_TOKEN, sent as `Authorization: Bearer`."
-            return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
-        # A web page can reach loopback, under its own name (DNS rebinding) or from its own origin.
-        host = headers.get("host", "")
-        if not _names_loopback(host):
+            if path != "/v1/session" and not self._sessions.of(request):
+                detail = "This server needs its LADDERNAS_TOKEN, sent as `Authorization: Bearer`."
+                return JSONResponse({"detail": detail}, 401, CHALLENGE)
+        elif not _names_loopback(request.headers.get("host", "")):  # as after DNS rebinding
             detail = "Without LADDERNAS_TOKEN, the Host header must name this machine's loopback."
-        elif headers.get("origin") not in (None, f"{scope['scheme']}://{host}"):
-            detail = "Requests from another Origin are refused."
-        else:
-            return None
-        return JSONResponse({"detail": detail}, 403)
+            return JSONResponse({"detail": detail}, 403)
+        if _is_foreign(request, may_be_linked=public):
+            return JSONResponse({"detail": "Requests from another Origin are refused."}, 403)
+        return None
+
+
+def _is_foreign(request: Request, may_be_linked: bool) -> bool:
+    """Whether another site's page asks. SameSite does not keep out other ports of this host."""
+    host = request.headers.get("host", "")
+    if request.headers.get("origin") not in (None, f"http://{host}", f"https://{host}"):
+        return True
+    # Links and images send no Origin.
+    site = request.headers.get("sec-fetch-site")
+    return not may_be_linked and site in ("same-site", "cross-site")
 
 
 def _names_loopback(host_header: str) -> bool:

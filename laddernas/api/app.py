@@ -10,9 +10,10 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from sqlalchemy.exc import OperationalError
 
+from laddernas.api import dashboard, routes, sessions
 from laddernas.api.access import Access
+from laddernas.api.body_limit import BodyLimit
 from laddernas.api.child import Children
-from laddernas.api.routes import router
 from laddernas.errors import InputError
 from laddernas.refusals import HTTP_STATUS, describe
 from laddernas.service import Service
@@ -22,16 +23,15 @@ log = logging.getLogger(__name__)
 
 
 def create_app(settings: Settings) -> FastAPI:
-    app = FastAPI(
-        title="laddernas",
-        version=version("laddernas"),
-        redoc_url=None,
-        max_body_size=settings.max_upload_bytes,
-    )
+    app = FastAPI(title="laddernas", version=version("laddernas"), docs_url=None, redoc_url=None)
     app.state.service = Service(settings)
     app.state.children = Children(settings)
-    app.add_middleware(Access, token=settings.token)
-    app.include_router(router)
+    app.state.sessions = sessions.Sessions(settings.token) if settings.token else None
+    app.add_middleware(BodyLimit, max_upload_bytes=settings.max_upload_bytes)
+    app.add_middleware(Access, sessions=app.state.sessions)
+    app.include_router(sessions.router)
+    app.include_router(routes.router)
+    dashboard.install(app)
 
     @app.get("/health")
     async def health() -> dict[str, str]:

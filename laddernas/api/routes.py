@@ -21,8 +21,10 @@ from laddernas.documents import (
     HopWidths,
     Offset,
     PageSize,
+    Parameters,
     Ranked,
     Search,
+    Seconds,
     TrialPage,
     Worker,
 )
@@ -133,8 +135,15 @@ async def events(search: Found, service: Here) -> AsyncIterable[Search]:
 
 
 @router.get("/searches/{id}/top")
-def top(id: str, service: Here, k: Count = 10) -> list[Ranked]:
-    return service.top(id, k)
+def top(
+    id: str,
+    service: Here,
+    k: Count = 10,
+    max_parameters: Parameters | None = None,
+    max_predict_seconds: Seconds | None = None,
+) -> list[Ranked]:
+    """The best k candidates within the limits, each with its rank among all."""
+    return service.top(id, k, max_parameters, max_predict_seconds)
 
 
 @router.get("/searches/{id}/trials")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import statistics
 from collections import Counter
+from collections.abc import Mapping
 
 import sqlalchemy as sa
 
@@ -29,15 +30,20 @@ _FINALISTS = (
     finalists.select()
     .where(finalists.c.search_id == sa.bindparam("search"))
     .order_by(finalists.c.rank)
-    .limit(sa.bindparam("k"))
 )
-_EXPLORED = (
-    sa.select(*trials.c["hash", "hop_dims", "candidate", "parameters", "predict_seconds", "reward"])
+_ORDER = (trials.c.reward.desc(), trials.c.hash)
+# The candidates that follow the finalists, each with its place among them.
+_OTHERS = (
+    sa.select(
+        *trials.c["hash", "hop_dims", "candidate", "parameters", "predict_seconds", "reward"],
+        sa.func.row_number().over(order_by=_ORDER, rows=(None, 0)).label("place"),
+    )
     .where(trials.c.search_id == sa.bindparam("search"))
     .where(trials.c.stage == "explore", trials.c.reward.is_not(None))
-    .order_by(trials.c.reward.desc(), trials.c.hash)
-    .limit(sa.bindparam("k"))
+    .where(trials.c.hash.not_in(sa.bindparam("placed", expanding=True)))
+    .order_by(*_ORDER)
 )
+Limits = Mapping[str, float | None]  # the most that a column may hold
 
 
 def get(store: Store, search_id: str) -> Search:
@@ -51,11 +57,11 @@ def listing(store: Store) -> list[Search]:
         return [_document(connection, row) for row in rows]
 
 
-def top(store: Store, search_id: str, k: int) -> list[Ranked]:
-    """The first k rows of the view `top_architectures`, from an index."""
+def top(store: Store, search_id: str, k: int, limits: Limits | None = None) -> list[Ranked]:
+    """The first k rows of the view `top_architectures` that keep the limits, from an index."""
     with store.read() as connection:
         one(connection, sa.select(searches.c.id), search_id)
-        return _top(connection, search_id, k)
+        return _top(connection, search_id, k, limits)
 
 
 def page(store: Store, search_id: str, offset: int, limit: int) -> TrialPage:
@@ -85,16 +91,21 @@ def widths(store: Store, search_id: str, k: int) -> list[HopWidths]:
     return by_hop
 
 
-def _top(connection: sa.Connection, search_id: str, k: int) -> list[Ranked]:
-    key = {"search": search_id, "k": k}
-    ranked = [Ranked(finalist=True, **r) for r in connection.execute(_FINALISTS, key).mappings()]
+def _top(
+    connection: sa.Connection, search_id: str, k: int, limits: Limits | None = None
+) -> list[Ranked]:
+    most = {column: limit for column, limit in (limits or {}).items() if limit is not None}
+    first = connection.execute(_FINALISTS, {"search": search_id}).mappings().all()
+    kept = [row for row in first if all(row[column] <= most[column] for column in most)]
+    ranked = [Ranked(finalist=True, **row) for row in kept[:k]]
     if len(ranked) < k:
-        placed = {finalist.hash for finalist in ranked}
-        for row in connection.execute(_EXPLORED, key).mappings():
-            if row.hash not in placed:
-                rank = len(ranked) + 1
-                ranked.append(Ranked(rank=rank, finalist=False, validation=row.reward, **row))
-    return ranked[:k]
+        others = _OTHERS.subquery()
+        query = others.select().where(*(others.c[column] <= most[column] for column in most))
+        key = {"search": search_id, "placed": [row.hash for row in first]}
+        for row in connection.execute(query.limit(k - len(ranked)), key).mappings():
+            rank = len(first) + row.place
+            ranked.append(Ranked(rank=rank, finalist=False, validation=row.reward, **row))
+    return ranked
 
 
 def _document(connection: sa.Connection, row: sa.Row) -> Search:
