@@ -9,7 +9,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MAX_JSON_BYTES = 1 << 16
-_UPLOAD_PATH = re.compile(r"/v1/(datasets|searches/[^/]+/predictions)")
+_UPLOAD_PATH = re.compile(r"/v1/(datasets|columns|searches/[^/]+/predictions)")
 
 
 class BodyLimit:
