@@ -42,9 +42,25 @@ def checked(
     kind: type[Record], values: Mapping[str, Any], spell: Callable[[str], str] = str
 ) -> Record:
     try:
-        return kind.model_validate(values)
+        record = kind.model_validate(values)
     except ValidationError as error:
         raise InputError(describe(error.errors(), spell)) from None
+    refuse_booleans(record, values, spell)
+    return record
+
+
+def refuse_booleans(
+    record: BaseModel, given: Mapping[str, Any], spell: Callable[[str], str] = str
+) -> None:
+    """Pydantic takes true for 1, unless it is so strict that it takes no number from text."""
+    for name, value in given.items():
+        if _has_boolean(value) and not _has_boolean(getattr(record, name)):
+            raise InputError(f"{spell(name)}: Input should be a number, not true or false")
+
+
+def _has_boolean(value: Any) -> bool:
+    items = value if isinstance(value, list | tuple) else [value]
+    return any(isinstance(item, bool) for item in items)
 
 
 def explain(error: Exception, log: logging.Logger) -> str:

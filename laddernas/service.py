@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from laddernas import load_model
 from laddernas.documents import Action, Dataset, HopWidths, Ranked, Search, TrialPage, Worker
+from laddernas.models.candidate import Candidate
 from laddernas.predictions import from_parquet
-from laddernas.refusals import NotFoundError
+from laddernas.refusals import NotFoundError, checked
 from laddernas.search.options import SearchOptions, settle
 from laddernas.settings import Settings
 from laddernas.sources import Source
@@ -53,6 +54,7 @@ class Service:
     ) -> Search:
         dataset = self.dataset(key)
         settled, notes = settle(options, dataset.report.facts)
+        checked(Candidate, {"hop_dims": (1,)} | options.fix, lambda name: f"fix: {name}")
         return self.status(
             searches.create(self.store, dataset.id, settled, notes, self.holder, idempotency_key)
         )

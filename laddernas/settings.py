@@ -19,6 +19,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     token: str | None = Field(None, repr=False, pattern=r"^[!-~]+$")
     lease_seconds: float = Field(10, ge=2)  # silence after which another process takes over
     max_upload_bytes: int = Field(16 << 30, ge=1)
+    cache_bytes: int = Field(20 << 30, ge=0)  # of graphs copied from a remote file store
 
     @classmethod
     def read(cls, **given: object) -> Settings:

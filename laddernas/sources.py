@@ -23,6 +23,7 @@ class Source:
     data: Any  # a `str` is one of the named data sets, and a `Path` a file or folder
     edges: list[tuple[str | None, Any]]  # a relation's name, and a `Path` or a table
     options: LoadOptions
+    uploaded: bool = False
 
     @classmethod
     def of(cls, data: Any, edges: Any, options: Mapping[str, Any]) -> Source:
@@ -50,8 +51,14 @@ class Source:
     def load(self, settings: Settings, like: dict[str, Any] | None = None) -> tuple[Graph, Report]:
         from laddernas.graphs.load import load
 
-        downloads = settings.home / "downloads"
-        return load(self.data, self.edges, self.options, downloads=downloads, like=like)
+        return load(
+            self.data,
+            self.edges,
+            self.options,
+            downloads=settings.home / "downloads",
+            like=like,
+            uploaded=self.uploaded,
+        )
 
 
 def is_named(data: Any) -> bool:

@@ -8,12 +8,12 @@ from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from sqlalchemy.exc import OperationalError
 
 from laddernas.api import dashboard, routes, sessions
 from laddernas.api.access import Access
 from laddernas.api.body_limit import BodyLimit
 from laddernas.api.child import Children
+from laddernas.api.sharing import SharedReads
 from laddernas.errors import InputError
 from laddernas.refusals import HTTP_STATUS, describe
 from laddernas.service import Service
@@ -25,7 +25,8 @@ log = logging.getLogger(__name__)
 def create_app(settings: Settings) -> FastAPI:
     app = FastAPI(title="laddernas", version=version("laddernas"), docs_url=None, redoc_url=None)
     app.state.service = Service(settings)
-    app.state.children = Children(settings)
+    app.state.children = Children(app.state.service)
+    app.state.reads = SharedReads()
     app.state.sessions = sessions.Sessions(settings.token) if settings.token else None
     app.add_middleware(BodyLimit, max_upload_bytes=settings.max_upload_bytes)
     app.add_middleware(Access, sessions=app.state.sessions)
@@ -50,10 +51,17 @@ def create_app(settings: Settings) -> FastAPI:
             return _detail(422, "Send a JSON object, with Content-Type: application/json.")
         return _detail(422, describe(error.errors(), lambda place: place.split(".", 1)[-1]))
 
-    @app.exception_handler(OperationalError)
-    async def report_outage(_: Request, error: OperationalError) -> Response:
-        log.warning("The database failed: %s", error.orig)
-        return _detail(503, "The server cannot reach its database.")
+    async def report_outage(_: Request, error: Exception) -> Response:
+        log.warning("The database failed: %s", getattr(error, "orig", error))
+        return _detail(503, "The server cannot use its database.")
+
+    for outage in routes.OUTAGES:
+        app.add_exception_handler(outage, report_outage)
+
+    @app.exception_handler(OSError)
+    async def report_files(_: Request, error: OSError) -> Response:
+        log.error("A file operation failed", exc_info=error)
+        return _detail(503, f"The server cannot use its files: {error.strerror or 'see its log'}.")
 
     return app
 

@@ -1,17 +1,20 @@
 """The routes under /v1."""
 
 import asyncio
-from collections.abc import AsyncIterable
+import time
+from collections.abc import AsyncIterable, Callable
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any, Self
 
 import pyarrow as pa
 from fastapi import APIRouter, Depends, Form, Header, Request, Response
 from fastapi.sse import EventSourceResponse
-from pydantic import Field
+from pydantic import Field, model_validator
+from sqlalchemy import exc
 from starlette.concurrency import run_in_threadpool
 
 from laddernas.api.child import Children
+from laddernas.api.sharing import Reading, SharedReads
 from laddernas.api.uploads import Upload, received
 from laddernas.documents import (
     Action,
@@ -29,18 +32,26 @@ from laddernas.documents import (
     Worker,
 )
 from laddernas.predictions import MEDIA_TYPES, Format, encode, escape_notice
-from laddernas.refusals import NotFoundError
+from laddernas.refusals import NotFoundError, refuse_booleans
 from laddernas.search.options import SearchOptions
 from laddernas.service import Service
 from laddernas.training.homophily import HopHomophily
 
 EVENT_SECONDS = 0.25
+OUTAGES = (exc.OperationalError, exc.TimeoutError)  # of the database
 
 router = APIRouter(prefix="/v1")
 
 
 class SearchRequest(SearchOptions):
     dataset: str = Field(description="A stored data set's id or name.")
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _numbers_only(cls, given: Any, validate: Callable[[Any], Self]) -> Self:
+        request = validate(given)
+        refuse_booleans(request, given)
+        return request
 
 
 async def _service(request: Request) -> Service:
@@ -51,13 +62,18 @@ async def _children(request: Request) -> Children:
     return request.app.state.children
 
 
+async def _reads(request: Request) -> SharedReads:
+    return request.app.state.reads
+
+
 Here = Annotated[Service, Depends(_service)]
 Child = Annotated[Children, Depends(_children)]
+Shared = Annotated[SharedReads, Depends(_reads)]
 Uploaded = Annotated[Upload, Form(media_type="multipart/form-data")]
 
 
-def _search(id: str, service: Here) -> Search:
-    return service.status(id)
+async def _search(id: str, service: Here, shared: Shared) -> Search:
+    return (await shared.read(service.status, id)).value
 
 
 Found = Annotated[Search, Depends(_search)]
@@ -67,7 +83,8 @@ Found = Annotated[Search, Depends(_search)]
 async def add_dataset(upload: Uploaded, service: Here, child: Child) -> Dataset:
     """Load a graph. The same graph twice is one data set."""
     async with received(upload, service.store.files) as source:
-        return await child.call(Service.add_dataset, source, upload.name or source.name)
+        name = upload.name or source.name
+        return await child.call(Service.add_dataset, source, name, memory=upload.memory())
 
 
 @router.get("/datasets")
@@ -112,9 +129,9 @@ def list_searches(service: Here) -> list[Search]:
     return service.searches()
 
 
-@router.get("/searches/{id}")
-async def get_search(search: Found) -> Search:
-    return search
+@router.get("/searches/{id}", response_model=Search)
+async def get_search(id: str, service: Here, shared: Shared) -> Response:
+    return _json(await shared.read(service.status, id))
 
 
 @router.delete("/searches/{id}", status_code=204)
@@ -123,27 +140,30 @@ def delete_search(id: str, service: Here) -> None:
 
 
 @router.get("/searches/{id}/events", response_class=EventSourceResponse)
-async def events(search: Found, service: Here) -> AsyncIterable[Search]:
+async def events(search: Found, service: Here, shared: Shared) -> AsyncIterable[Search]:
     """The whole search whenever it changes. The stream closes when it ends or is paused."""
     yield search
     with suppress(NotFoundError):  # deleted meanwhile
         while search.active:
-            await asyncio.sleep(EVENT_SECONDS)
-            before, search = search, await run_in_threadpool(service.status, search.id)
-            if search != before:
-                yield search
+            # On a common beat, so that all the streams of a search share one reading.
+            await asyncio.sleep(EVENT_SECONDS - time.monotonic() % EVENT_SECONDS)
+            with suppress(*OUTAGES):
+                before, search = search, (await shared.read(service.status, search.id)).value
+                if search != before:
+                    yield search
 
 
-@router.get("/searches/{id}/top")
-def top(
+@router.get("/searches/{id}/top", response_model=list[Ranked])
+async def top(
     id: str,
     service: Here,
+    shared: Shared,
     k: Count = 10,
     max_parameters: Parameters | None = None,
     max_predict_seconds: Seconds | None = None,
-) -> list[Ranked]:
+) -> Response:
     """The best k candidates within the limits, each with its rank among all."""
-    return service.top(id, k, max_parameters, max_predict_seconds)
+    return _json(await shared.read(service.top, id, k, max_parameters, max_predict_seconds))
 
 
 @router.get("/searches/{id}/trials")
@@ -193,7 +213,9 @@ async def predict(
 ) -> Response:
     """Predictions for a new or grown graph, which is not stored."""
     async with received(upload, service.store.files) as source:
-        table = await child.call(Service.predictions, search.id, source, rank)
+        table = await child.call(
+            Service.predictions, search.id, source, rank, memory=upload.memory()
+        )
     return await run_in_threadpool(_predictions, table, format)
 
 
@@ -201,6 +223,10 @@ async def predict(
 def act(id: str, action: Action, service: Here) -> Search:
     """Pause, resume or cancel a search, or finish it from what it has found."""
     return service.act(id, action)
+
+
+def _json(reading: Reading) -> Response:
+    return Response(reading.json, media_type="application/json")
 
 
 def _predictions(table: pa.Table, form: Format) -> Response:

@@ -13,6 +13,7 @@ from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 from laddernas.errors import InputError
+from laddernas.graphs import limits
 from laddernas.graphs.named import NAMES
 from laddernas.graphs.options import LoadOptions
 from laddernas.sources import Source, split_name
@@ -25,6 +26,13 @@ class Upload(LoadOptions):
     file: UploadFile | None = Field(None, description="A graph, a node table or a zipped folder.")
     edges: list[UploadFile] = Field([], description="Edge tables, with filenames [NAME=]FILE.")
     name: str | None = Field(None, description="Its name; with no file, a named data set.")
+
+    def memory(self) -> int | None:
+        """The most that it may take. This stops a small file that gets past the readers' checks."""
+        if self.file is None and not self.edges:
+            return None
+        size = sum(file.size or 0 for file in (self.file, *self.edges) if file)
+        return limits.UPLOAD_MEMORY + limits.UPLOAD_MEMORY_RATIO * size
 
 
 @asynccontextmanager
@@ -47,7 +55,7 @@ async def received(upload: Upload, files: Files) -> AsyncIterator[Source]:
             relation, filename = split_name(file.filename or "")
             edges.append((relation, await save(file, filename, str(number))))
         try:
-            yield Source(data or upload.name, edges, LoadOptions(**reading))
+            yield Source(data or upload.name, edges, LoadOptions(**reading), uploaded=True)
         except InputError as error:  # name the user's files as they know them
             raise type(error)(re.sub(re.escape(str(scratch)) + r"/\w+/", "", str(error))) from None
 

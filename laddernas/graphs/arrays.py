@@ -1,5 +1,6 @@
 """A graph from named arrays, under PyG's names: an .npz file, a `Data`, or OGB's files."""
 
+import math
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
+from numpy.lib import format as npy
 
 from laddernas.errors import InputError
 from laddernas.graphs import edges, labels, limits, merging
@@ -23,6 +25,7 @@ from laddernas.graphs.graph import (
 )
 from laddernas.graphs.reading import Reading, refusing
 from laddernas.graphs.report import listed
+from laddernas.graphs.unpacking import unpacked_size
 
 Arrays = Mapping[str, np.ndarray]
 MASKS = {TRAIN: "train_mask", VALIDATION: "val_mask", TEST: "test_mask"}
@@ -31,12 +34,26 @@ PLAIN = "edges"  # the name of a relation that was given none
 
 
 def read_npz(path: Path) -> dict[str, np.ndarray]:
-    with refusing(f"{path.name} is not a readable .npz file"):
-        with zipfile.ZipFile(path) as archive:
-            unpacked = sum(member.file_size for member in archive.infolist())
-        limits.check_unpacked(path.name, path.stat().st_size, unpacked)
-        with np.load(path, allow_pickle=False) as stored:
-            return {name: np.asarray(stored[name]) for name in stored}
+    with refusing(f"{path.name} is not a readable .npz file"), zipfile.ZipFile(path) as archive:
+        limits.check_unpacked(path.name, path.stat().st_size, unpacked_size(archive, path.name))
+        return {
+            member.filename.removesuffix(".npy"): _read_npy(archive, member)
+            for member in archive.infolist()
+            if member.filename.endswith(".npy")
+        }
+
+
+def _read_npy(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
+    """NumPy believes the shape in an array's header, so that is checked first."""
+    with archive.open(member) as file:
+        first = npy.read_magic(file) == (1, 0)
+        shape, _, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(file)
+        if dtype.hasobject:
+            raise ValueError(f"{member.filename} holds Python objects, which are never unpickled.")
+        if math.prod(shape) * max(dtype.itemsize, 1) > member.file_size:
+            raise ValueError(f"{member.filename} claims the shape {shape}, but holds less.")
+        file.seek(0)
+        return npy.read_array(file, allow_pickle=False)
 
 
 def from_arrays(arrays: Arrays, reading: Reading) -> Graph:
@@ -145,13 +162,13 @@ def _features(arrays: Arrays) -> Matrix | None:
 
 
 def _nodes(arrays: Arrays, x: Matrix | None) -> int:
-    if x is not None:
-        nodes = x.shape[0]
-        limits.check(x.shape[1], limits.FEATURES, "features")
-    elif "y" in arrays:
+    if "y" not in arrays and (x is None or not x.shape[1]):
+        raise InputError("Without x, give y with -1 for each unlabelled node, to count the nodes.")
+    if x is None:
         nodes = len(np.atleast_1d(arrays["y"]))
     else:
-        raise InputError("Without x, give y with -1 for each unlabelled node, to count the nodes.")
+        nodes = x.shape[0]
+        limits.check(x.shape[1], limits.FEATURES, "features")
     if not nodes:
         raise InputError("The graph has no nodes.")
     limits.check(nodes, limits.NODES, "nodes")
@@ -233,6 +250,7 @@ def _relations(arrays: Arrays, nodes: int, reading: Reading) -> tuple[Relation, 
             weight = _floats(_numbers(arrays, name, (ends.shape[1],)), name)
         if (name := f"edge_attr{suffix}") in arrays:
             features = np.nan_to_num(_floats(_numbers(arrays, name, (ends.shape[1], None)), name))
+            limits.check(features.shape[1], limits.FEATURES, f"features in {name}")
         name = suffix[1:] or PLAIN
         if reading.like is not None and len(keys) == len(reading.like["relations"]) == 1:
             name = reading.like["relations"][0]["name"]

@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from laddernas.graphs import limits
 from laddernas.graphs.reading import Reading, refusing
 from laddernas.graphs.tables import names, table
 from laddernas.graphs.tables.table import Table
@@ -19,9 +20,8 @@ DRAWING = {"graphics", "labelgraphics", "viz", "spells", "slices"}
 
 def read(path: Path, reading: Reading) -> tuple[Table, Table]:
     graph = _parsed(path, reading.options.encoding)
-    columns = _columns(
-        [data for _, data in graph.nodes(data=True)], graph.graph.get("node_default")
-    )
+    rows = [data for _, data in graph.nodes(data=True)]
+    columns = _columns(path, rows, graph.graph.get("node_default"))
     own = "id" if "id" not in map(names.key, columns) else "node id"
     nodes = _table({own: [str(node) for node in graph], **columns}, path.name, reading)
     options, like = reading.options, reading.like or {}
@@ -42,7 +42,7 @@ def read(path: Path, reading: Reading) -> tuple[Table, Table]:
         "target": [id_of[target] for _, target, _ in listed],
         "direction": ["directed" if graph.is_directed() else "undirected"] * len(listed),
     }
-    columns = _columns([data for _, _, data in listed], graph.graph.get("edge_default"))
+    columns = _columns(path, [data for _, _, data in listed], graph.graph.get("edge_default"))
     columns = {
         name: cells for name, cells in columns.items() if names.key(name) not in {*ends, "id"}
     }
@@ -68,10 +68,12 @@ def _parsed(path: Path, encoding: str) -> Any:
 
 
 def _columns(
-    rows: Sequence[dict[str, Any]], defaults: dict[str, Any] | None
+    path: Path, rows: Sequence[dict[str, Any]], defaults: dict[str, Any] | None
 ) -> dict[str, list[Any]]:
     defaults = defaults or {}
     keys = sorted({key for row in (*rows, defaults) for key in row if key.lower() not in DRAWING})
+    repeated = sum(len(str(value)) for value in defaults.values()) // 8
+    limits.check_cells(path, len(rows) * (len(keys) + repeated))
     return {key: [_cell(row.get(key, defaults.get(key))) for row in rows] for key in keys}
 
 

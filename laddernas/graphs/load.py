@@ -1,5 +1,6 @@
 """The one way in: a name, a file, a folder or an object, to a graph and a report."""
 
+import json
 import os
 import tempfile
 from collections.abc import Sequence
@@ -28,30 +29,44 @@ def load(
     *,
     downloads: Path | None = None,
     like: dict[str, Any] | None = None,
+    uploaded: bool = False,
 ) -> tuple[Graph, Report]:
     """Read a graph, or raise `InputError`.
 
     `source` is a name in `named.NAMES`, a file, a folder or its zip, a PyG `Data`, or a node table
     as a DataFrame or an Arrow table. `edges` pairs a relation's name, or None, with a path or a
     table. Named data sets are kept in `downloads`. With `like`, a trained graph's schema, the
-    graph gets that one's columns, encoders, classes and relations, and needs no labels.
+    graph gets that one's columns, encoders, classes and relations, and needs no labels. What is
+    `uploaded` is never unpickled.
     """
     options = options or LoadOptions()
     kept = {key: (like or {}).get(key) for key in ("unlabelled", "date_format")}
     kept = {key: value for key, value in kept.items() if value and not getattr(options, key)}
-    reading = Reading(options.model_copy(update=kept), like)
-    with tempfile.TemporaryDirectory(prefix="laddernas-") as scratch:
-        unpacker = Unpacker(Path(scratch))
-        if isinstance(source, str) and source in named.NAMES:
-            graph = _from_arrays(named.read(source, downloads, unpacker, reading), edges, reading)
-        elif isinstance(source, str | os.PathLike):
-            graph = _from_path(_existing(source), edges, unpacker, reading)
-        elif any(kind.__module__.startswith("torch_geometric") for kind in type(source).__mro__):
-            graph = _from_arrays(pyg.arrays_of(source), edges, reading)
-        else:
-            graph = from_tables(source, _plain(edges, unpacker), reading)
-    pa.default_memory_pool().release_unused()
-    return graph, _report(graph, reading)
+    reading = Reading(options.model_copy(update=kept), like, uploaded)
+    try:
+        with tempfile.TemporaryDirectory(prefix="laddernas-") as scratch:
+            graph = _graph(source, edges, downloads, Unpacker(Path(scratch)), reading)
+        pa.default_memory_pool().release_unused()
+        report = _report(graph, reading)
+        # A lone surrogate in a name could be neither stored nor shown.
+        json.dumps([report.model_dump(), graph.schema], ensure_ascii=False).encode()
+    except MemoryError:
+        raise InputError("This graph needs more memory to load than there is.") from None
+    except UnicodeError as error:
+        raise InputError(f"This graph holds text that is not valid Unicode: {error}") from None
+    return graph, report
+
+
+def _graph(
+    source: Any, edges: Edges, downloads: Path | None, unpacker: Unpacker, reading: Reading
+) -> Graph:
+    if isinstance(source, str) and source in named.NAMES:
+        return _from_arrays(named.read(source, downloads, unpacker, reading), edges, reading)
+    if isinstance(source, str | os.PathLike):
+        return _from_path(_existing(source), edges, unpacker, reading)
+    if any(kind.__module__.startswith("torch_geometric") for kind in type(source).__mro__):
+        return _from_arrays(pyg.arrays_of(source), edges, reading)
+    return from_tables(source, _plain(edges, unpacker), reading)
 
 
 def _existing(source: str | os.PathLike[str]) -> Path:
@@ -77,8 +92,13 @@ def _from_path(path: Path, edges: Edges, unpacker: Unpacker, reading: Reading) -
             choices = sorted({file.parent.parent.name for file in stored})
             raise InputError(f"{path.name} holds several data sets. Give one: {listed(choices)}.")
         if stored and stored[0].name in named.PLANETOID_FILES:
-            found = named.planetoid(named.PLANETOID_FILES[stored[0].name], stored[0].parent)
-            return _from_arrays(found, edges, reading)
+            name = named.PLANETOID_FILES[stored[0].name]
+            if reading.uploaded:
+                raise InputError(
+                    f"The files ind.{name}.* are pickles, and no upload is unpickled. "
+                    f"Ask for {name} by its name, or send it as an .npz file."
+                )
+            return _from_arrays(named.planetoid(name, stored[0].parent), edges, reading)
         if stored:
             return _from_arrays(ogb.read(stored[0].parent, unpacker, reading), edges, reading)
         path, beside = folders.choose(path.name, files, bool(edges))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from laddernas.errors import InputError
+from laddernas.graphs import limits
 from laddernas.graphs.graph import TRAIN, Relation
 from laddernas.graphs.reading import Reading
 
@@ -26,6 +27,7 @@ class EdgeRows:
 
 def usable(rows: EdgeRows, name: str, reading: Reading, loops: bool = False) -> EdgeRows:
     """Without self-loops and edges of no weight."""
+    limits.check(len(rows.source), limits.EDGES, f"edges in {name}")
     keep = np.ones(len(rows.source), bool) if loops else rows.source != rows.target
     reading.count(int((~keep).sum()), f"Self-loops left out of {name}")
     if rows.weight is not None:

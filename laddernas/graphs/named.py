@@ -22,10 +22,10 @@ NAMES = ("example", *PLANETOID, *OGB, "pattern", "pattern-generated")
 
 # Planetoid's files are pickles, so only the published ones are ever opened.
 PLANETOID_PARTS = ("x", "tx", "allx", "y", "ty", "ally", "graph", "test.index")
-PLANETOID_SHA256 = {
-    "cora": "0ce1f9117972bdd087a19062d3decca8abfdfef042468c282c2b977642e057dd",
-    "citeseer": "cbadbc965a18fe92dd73960a02a21e4e098723aebcdbe7e03c407a3971644413",
-    "pubmed": "34aaa088b00e246edbc2a4ab7c320063b5b07fc3b9839d5540a663f867238d4a",
+PLANETOID_SHA256 = {  # of the parts' digests
+    "cora": "0c183620d48cfe70c51c162cfa4d2d0288a5d6c0cdeac5b857fc92e212546749",
+    "citeseer": "83ff60944e8dfba3343ea36b5e26e4c2ac3c9100ce059b3a61bbd6e20e63da91",
+    "pubmed": "75ff3d5c07e011150e9fc6656849fe0d49c9bdc9e51d71fed3e047234d6f3bd8",
 }
 
 
@@ -60,7 +60,8 @@ def planetoid(name: str, raw: Path) -> arrays.Arrays:
     with tempfile.TemporaryDirectory() as copy, refusing(f"The files of {name} cannot be read"):
         whole = hashlib.sha256()
         for part in PLANETOID_PARTS:
-            whole.update(Path(shutil.copy(raw / f"ind.{name}.{part}", copy)).read_bytes())
+            with Path(shutil.copy(raw / f"ind.{name}.{part}", copy)).open("rb") as file:
+                whole.update(hashlib.file_digest(file, "sha256").digest())
         if whole.hexdigest() != PLANETOID_SHA256[name]:
             raise InputError(
                 f"The files ind.{name}.* are not the published ones. They are pickles, which can "

@@ -16,6 +16,7 @@ from laddernas.graphs.report import ColumnReport, listed
 class Reading:
     options: LoadOptions = field(default_factory=LoadOptions)
     like: dict[str, Any] | None = None  # a trained graph's schema
+    uploaded: bool = False
     split: str = "as given"
     columns: list[ColumnReport] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from laddernas.errors import InputError
 from laddernas.graphs import limits
 from laddernas.graphs.reading import refusing
 
@@ -37,9 +38,7 @@ class Unpacker:
     def zip(self, path: Path) -> Path:
         folder = self._folder_for(path)
         with refusing(f"{path.name} is not a readable zip"), zipfile.ZipFile(path) as archive:
-            members = archive.infolist()
-            limits.check(len(members), limits.FILES, f"files in {path.name}")
-            self._spend(path, sum(member.file_size for member in members))
+            self._spend(path, unpacked_size(archive, path.name))
             # zipfile keeps members inside the folder, makes no links, and stops at the stated size.
             archive.extractall(folder)
         return folder
@@ -52,3 +51,15 @@ class Unpacker:
     def _spend(self, path: Path, size: int) -> None:
         self.unpacked += size
         limits.check_unpacked(path.name, self.packed, self.unpacked)
+
+
+def unpacked_size(archive: zipfile.ZipFile, name: str) -> int:
+    """Refuses an archive that cannot be unpacked within that size."""
+    members = archive.infolist()
+    limits.check(len(members), limits.FILES, f"files in {name}")
+    for member in members:
+        limits.check(member.filename.count("/"), limits.FOLDER_DEPTH, f"nested folders in {name}")
+        # With any other method, zipfile unpacks a whole block before it looks at the stated size.
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise InputError(f"{name} must be packed with Deflate, the usual method of a zip.")
+    return sum(member.file_size for member in members)

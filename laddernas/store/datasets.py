@@ -17,10 +17,13 @@ from laddernas.store.tables import datasets, searches
 if TYPE_CHECKING:
     from laddernas.graphs.graph import Graph
 
+LONGEST_NAME = 255
+
 
 def add(store: Store, name: str, graph: Graph, report: Report) -> Dataset:
     from laddernas.graphs import storage
 
+    name = "".join(c if c.isprintable() else " " for c in name[:LONGEST_NAME])
     with store.files.scratch() as scratch:
         written = scratch / "graph"
         written.mkdir()
@@ -58,7 +61,8 @@ def listing(store: Store) -> list[Dataset]:
 def graph(store: Store, key: str, *, test_labels: bool) -> Graph:
     from laddernas.graphs import storage
 
-    return storage.read(store.files.on_disk(_row(store, key).folder), test_labels=test_labels)
+    with store.files.on_disk(_row(store, key).folder) as folder:
+        return storage.read(folder, test_labels=test_labels)
 
 
 def search_ids(store: Store, dataset_id: str) -> list[str]:

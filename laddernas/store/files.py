@@ -16,9 +16,11 @@ class Files:
     def __init__(self, settings: Settings) -> None:
         from fsspec import url_to_fs  # slow to import, and most commands open no file
 
-        self._home = settings.home
+        self._home, self._cache_bytes = settings.home, settings.cache_bytes
+        url = settings.files_url or str(settings.home / "files")
         try:
-            self._fs, self._root = url_to_fs(settings.files_url or str(settings.home / "files"))
+            # Other processes write too, so a remembered listing would miss their files.
+            self._fs, self._root = url_to_fs(url, use_listings_cache=False)
         except (ImportError, ValueError) as error:
             raise InputError(f"LADDERNAS_FILES_URL cannot be used: {error}") from None
         self._local = "file" in self._fs.protocol
@@ -39,21 +41,21 @@ class Files:
         else:
             self._fs.put(str(source), self._new(folder), recursive=True)
 
-    def on_disk(self, folder: str) -> Path:
-        """A stored folder as a local one, which can be memory-mapped."""
+    @contextmanager
+    def on_disk(self, folder: str) -> Iterator[Path]:
+        """A stored folder as a local one. Files that are mapped meanwhile stay readable after."""
         if self._local:
-            return Path(self._root, folder)
-        copy = self._home / "cache" / folder
-        if not copy.exists():
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            with self.scratch() as scratch:
-                self._fs.get(f"{self._root}/{folder}", str(scratch / "copy"), recursive=True)
-                try:
-                    (scratch / "copy").rename(copy)
-                except OSError:
-                    if not copy.exists():  # else another process was quicker
-                        raise
-        return copy
+            yield Path(self._root, folder)
+            return
+        from laddernas.store.cache import Cache
+
+        remote = f"{self._root}/{folder}"
+        with Cache(self._home / "cache", self._cache_bytes).held(
+            folder.replace("/", "-"),
+            size=lambda: self._fs.du(remote),
+            fetch=lambda copy: self._fs.get(remote, str(copy), recursive=True),
+        ) as copy:
+            yield copy
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:

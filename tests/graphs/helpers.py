@@ -1,5 +1,8 @@
 """A small graph as tables, and ways to compare graphs whatever the order of their rows."""
 
+import io
+import zipfile
+
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
@@ -38,6 +41,13 @@ def saved(folder, name, text):
     path = folder / name
     path.write_bytes(text if isinstance(text, bytes) else text.encode())
     return path
+
+
+def zipped(members, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", method) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()
 
 
 def dense(x):

@@ -14,6 +14,7 @@ import pytest
 from laddernas import Client, InputError, load_model
 from laddernas.graphs.load import load
 from laddernas.graphs.pyg import to_data
+from tests.graphs.helpers import zipped
 from tests.service import parts
 from tests.service.parts import ENDLESS, QUICK, eventually
 
@@ -54,6 +55,19 @@ def test_a_search_has_its_public_fields(http, search):
     assert "30 candidates" in search["stop_reason"]
     assert http.get(f"/v1/searches/{search['id']}/top?k=3").json()[0] == search["best"]
     assert search in http.get("/v1/searches").json()
+
+
+def test_a_filtered_top_k_is_the_first_k_matches_with_their_ranks_among_all(http, search):
+    def top(**query):
+        return http.get(f"/v1/searches/{search['id']}/top", params=query).json()
+
+    everything = top(k=100)
+    assert [row["rank"] for row in everything] == list(range(1, 31))
+    for bound in everything:
+        for column in ("parameters", "predict_seconds"):
+            matches = [row for row in everything if row[column] <= bound[column]]
+            assert top(k=12, **{f"max_{column}": bound[column]}) == matches[:12]
+    assert top(max_parameters=10**9, max_predict_seconds=0) == []
 
 
 def test_pages_hold_every_trial_once(client, search):
@@ -144,6 +158,10 @@ def test_a_small_search_overtakes_a_long_one_which_is_then_deleted(client, serve
         ({"data": {"name": "example", "lable": "x"}}, "lable: no such option"),
         ({"data": {"name": "example", "split": "first"}}, "split"),
         ({"files": {"file": ("../../graph.npz", b"not a graph")}}, "graph.npz"),
+        (
+            {"files": {"file": ("cora.zip", zipped({"ind.cora.x": b"N."}))}},
+            "no upload is unpickled",
+        ),
     ],
 )
 def test_a_bad_upload_names_its_cause_and_stores_nothing(http, server, request_, cause):
@@ -167,6 +185,12 @@ def test_a_bad_upload_names_its_cause_and_stores_nothing(http, server, request_,
         ({"strategy": "luck"}, 422, "reinforce"),
         ({"budget": 5}, 422, "budget: no such option"),
         ({"fix": {"colour": 1}}, 422, "colour"),
+        ({"candidates": True}, 422, "candidates: Input should be a number"),
+        ({"hop_dims": [4, True]}, 422, "hop_dims: Input should be a number"),
+        ({"fix": {"epochs": True}}, 422, "fix: epochs: Input should be a number"),
+        ({"candidates": 10_000_001}, 422, "candidates: Input should be less than or equal to"),
+        ({"time": 1e9}, 422, "time: Input should be less than or equal to"),
+        ({"hops": 33}, 422, "hops: Input should be less than or equal to 32"),
     ],
 )
 def test_a_bad_search_names_its_cause(http, search, options, status, cause):

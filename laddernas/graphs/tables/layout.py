@@ -9,6 +9,7 @@ from itertools import groupby
 from pathlib import Path
 
 from laddernas.errors import InputError
+from laddernas.graphs import limits
 from laddernas.graphs.tables import names
 from laddernas.graphs.tables.values import GAPS, decimal_mark
 
@@ -63,6 +64,7 @@ def find(path: Path, encoding: str, expected: set[str]) -> Layout:
     if header and len(first) == width - 1 and row_names:
         first = ["", *first]  # R writes no header above its row names
     width = max(width, len(first))
+    limits.check_cells(path, width * len(body))
     cells = {cell for row in body for cell in row}
     return Layout(
         delimiter=delimiter,

@@ -17,13 +17,14 @@ from laddernas.errors import InputError
 from laddernas.graphs import limits
 from laddernas.graphs.reading import Reading, refusing
 from laddernas.graphs.report import listed
-from laddernas.graphs.tables import layout, names
+from laddernas.graphs.tables import layout, names, parquet
 from laddernas.graphs.tables.values import GAPS, Column, Spelling, is_text, trimmed
 
 NARROW = 16  # up to this many columns, all are read as text first
 PLAIN_NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".json", ".jsonl", ".mtx", ".mat", ".npy", ".npz", ".pt",
-                 ".pkl", ".pickle", ".tar", ".tgz", ".zip", ".pdf", ".net", ".dot"}  # fmt: skip
+                 ".pth", ".pkl", ".pickle", ".tar", ".tgz", ".zip", ".pdf", ".net",
+                 ".dot"}  # fmt: skip
 
 # Whether a first row is a header, given the layout's own verdict.
 HeaderRule = Callable[[list[str], bool | None], bool]
@@ -102,7 +103,7 @@ def read(path: Path, reading: Reading, expected: set[str], is_header: HeaderRule
     with refusing(f"{path.name} cannot be read"):
         with path.open("rb") as file:
             if file.read(4) == b"PAR1":
-                return from_frame(_parquet(path), path.name, reading)
+                return from_frame(parquet.read(path), path.name, reading)
         try:
             return _delimited(path, reading, expected, is_header)
         except (UnicodeError, pa.ArrowInvalid) as error:
@@ -112,17 +113,6 @@ def read(path: Path, reading: Reading, expected: set[str], is_header: HeaderRule
                 f"{path.name} is not {reading.options.encoding} text. Save it as UTF-8, or name "
                 "its encoding: --encoding cp1252 or --encoding utf-16 for most files from Windows."
             ) from error
-
-
-def _parquet(path: Path) -> pa.Table:
-    from pyarrow import parquet
-
-    file = parquet.ParquetFile(path)
-    groups = [file.metadata.row_group(at) for at in range(file.num_row_groups)]
-    cells = sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
-    unpacked = max(cells, sum(group.total_byte_size for group in groups))
-    limits.check_unpacked(path.name, path.stat().st_size, unpacked)
-    return file.read()
 
 
 def _delimited(path: Path, reading: Reading, expected: set[str], is_header: HeaderRule) -> Table:
@@ -212,6 +202,7 @@ def _strictly(
     try:
         table = parse(pad=False)
         if short:
+            limits.check_cells(path, len(short) * len(header))
             reading.warnings.append(
                 f"{len(short):,} rows of {path.name} have fewer than {len(header)} cells, and "
                 f"their last cells are taken as blank. One is: {min(short)}"
@@ -231,6 +222,8 @@ def _loosely(path: Path, found: layout.Layout, skip: int, encoding: str) -> list
     """pandas is slower than Arrow, but takes runs of spaces between cells."""
     import pandas as pd
 
+    with path.open(encoding=encoding) as lines:  # pandas pads short rows
+        limits.check_cells(path, sum(not line.isspace() for line in lines) * len(found.rows[0]))
     frame = pd.read_csv(
         path,
         sep=found.delimiter,
