@@ -47,6 +47,8 @@ def create_app(settings: Settings) -> FastAPI:
         first = error.errors()[0]
         if first["type"] == "json_invalid":
             return _detail(422, f"The body is not valid JSON: {first['ctx']['error']}.")
+        if isinstance(cause := first.get("ctx", {}).get("error"), InputError):
+            return _detail(422, str(cause))
         if first["loc"] == ("body",):
             return _detail(422, "Send a JSON object, with Content-Type: application/json.")
         return _detail(422, describe(error.errors(), lambda place: place.split(".", 1)[-1]))
