@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import multiprocessing
+import secrets
 import socket
 import threading
 from collections.abc import Iterator
@@ -33,7 +34,7 @@ def run(settings: Settings, host: str, port: int) -> None:
     except OSError as error:
         raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=GRACE_SECONDS)
+    config = uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=GRACE_SECONDS)
     with listener, nullcontext() if settings.broker_url else _training(settings):
         address = f"[{host}]" if ":" in host else host
         log.info("Listening on http://%s:%d", address, listener.getsockname()[1])
@@ -45,10 +46,11 @@ def _training(settings: Settings) -> Iterator[None]:
     """Keep an embedded engine running in a child. It stops when our end of a pipe closes."""
     context = multiprocessing.get_context("spawn")
     closed, ours = context.Pipe(duplex=False)
+    name = secrets.token_hex(8)
 
     def supervise() -> None:
         while True:
-            child = context.Process(target=run_until_closed, args=(settings, closed))
+            child = context.Process(target=run_until_closed, args=(settings, closed, name))
             child.start()
             wait([child.sentinel, closed])
             child.join(GRACE_SECONDS)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -14,11 +13,11 @@ if TYPE_CHECKING:
     from laddernas.settings import Settings
 
 
-def _settings() -> Settings:
+def _settings(part: str) -> Settings:
+    from laddernas import logs
     from laddernas.settings import Settings
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    logging.getLogger("laddernas").setLevel(logging.INFO)
+    logs.configure(part)
     return Settings.read()
 
 
@@ -30,7 +29,7 @@ def serve(host: str, port: int) -> None:
     from laddernas.api.server import run
 
     with suppress(KeyboardInterrupt):
-        run(_settings(), host, port)
+        run(_settings("serve"), host, port)
 
 
 @click.command()
@@ -38,7 +37,7 @@ def migrate() -> None:
     """Create or update the database's tables."""
     from laddernas.store.store import Store
 
-    Store(_settings()).migrate()
+    Store(_settings("migrate")).migrate()
     say("The database is up to date.")
 
 
@@ -48,7 +47,7 @@ def coordinator() -> None:
     from laddernas.search.coordinator_process import run
 
     with suppress(KeyboardInterrupt):
-        run(_settings())
+        run(_settings("coordinator"))
 
 
 @click.command()
@@ -56,7 +55,8 @@ def worker() -> None:
     """Train for a deployment: a process for each GPU, else one on the CPU."""
     from laddernas.worker.celery_app import run
 
-    run(_settings())
+    with suppress(KeyboardInterrupt):
+        run(_settings("worker"))
 
 
 @click.command()
@@ -65,7 +65,7 @@ def check() -> None:
     from laddernas.store.store import Store
     from laddernas.worker.broker import Broker
 
-    settings = _settings()
+    settings = _settings("check")
     Broker(settings).ping()
     Store.open(settings)
     say("The database and the broker answer.")

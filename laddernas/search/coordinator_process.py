@@ -2,9 +2,9 @@
 
 import logging
 import os
+import signal
+import threading
 import time
-
-from sqlalchemy.exc import SQLAlchemyError
 
 from laddernas.search.coordinator import Coordinator
 from laddernas.settings import Settings
@@ -14,10 +14,14 @@ from laddernas.worker.broker import Broker
 
 log = logging.getLogger(__name__)
 
-IDLE_SECONDS = 0.2  # between looks for new searches and expired leases
+IDLE_SECONDS = 0.2  # between looks for new searches and batches whose back-off is over
+RETRY_SECONDS = 0.5
 
 
 def run(settings: Settings) -> None:
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopping.set())
     # A strategy's arithmetic is small, and idle threads of its own would spin on a worker's cores.
     os.environ["OMP_NUM_THREADS"] = "1"
     import laddernas.search.plan  # noqa: F401  (now, so that the first search does not wait)
@@ -25,13 +29,12 @@ def run(settings: Settings) -> None:
     broker = Broker(settings)
     store = Store.open(settings)
     coordinator = Coordinator(store, embedded=False)
-    log.info("Coordinator %s is ready", coordinator.name)
+    log.info("Ready to coordinate", extra={"coordinator": coordinator.name})
     with coordinator.on_duty():
-        while True:
-            try:
+        while not stopping.is_set():
+            with coordinator.outage:
                 coordinator.step()
                 broker.wake_workers(batches.waiting(store))
-            except SQLAlchemyError as error:
-                log.warning("The database failed: %s", error)
-                time.sleep(1)
-            broker.wait_for_news(IDLE_SECONDS)
+                broker.wait_for_news(IDLE_SECONDS)
+            if coordinator.outage.reason:
+                time.sleep(RETRY_SECONDS)

@@ -6,6 +6,7 @@ worker that lost its lease can change nothing.
 
 from __future__ import annotations
 
+import logging
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,10 +17,15 @@ from laddernas.store.database import NOW
 from laddernas.store.searches import ELAPSED, IS_ACTIVE, stop
 from laddernas.store.store import Store
 from laddernas.store.tables import batches, finalists, searches, trials
-from laddernas.training.records import Batch, MetricName, Summary
+from laddernas.training.records import Batch, MetricName, Result, Summary
 
-MAX_FAILURES = 4
-FIRST_BACK_OFF = 0.5  # seconds; doubles with each failure
+log = logging.getLogger(__name__)
+
+SPLIT_AT = 2  # failures after which a batch's trials are trained one at a time
+MAX_FAILURES = 4  # after which the next of them counts as failed
+BACK_OFF = 0.5  # seconds after a failure
+OUTAGE_BACK_OFF = 2.0
+TURN_KEPT = 0.5  # seconds for which a search keeps its turn while its next batches are made
 
 
 class Outcome(NamedTuple):
@@ -31,6 +37,14 @@ class Outcome(NamedTuple):
     parameters: int = 0
     predict_seconds: float = 0.0
     weights: str | None = None
+    glimpse: float | None = None
+
+    @classmethod
+    def of(cls, result: Result, weights: str | None) -> Outcome:
+        return cls(**vars(result))._replace(weights=weights)
+
+    def result(self) -> Result:
+        return Result(**self._replace(weights=None)._asdict())
 
 
 OUTCOMES = TypeAdapter(list[Outcome])
@@ -41,11 +55,15 @@ class Attempt:
     search_id: str
     number: int
     attempt: int
-    failures: int
 
     @property
     def key(self) -> dict[str, Any]:
         return {"search": self.search_id, "batch": self.number, "held": self.attempt}
+
+    @property
+    def context(self) -> dict[str, Any]:
+        """For a log record."""
+        return {"search": self.search_id, "batch": self.number, "attempt": self.attempt}
 
 
 @dataclass(frozen=True)
@@ -53,11 +71,21 @@ class Claim(Attempt):
     dataset_id: str
     metric: MetricName
     elapsed: float  # on the search's clock
+    trials: int  # that the search has recorded
+    failed_trials: int
     spec: str
+    failures: int
+    error: str | None  # of the last failure
+    outcomes: list[Outcome]  # of the first trials, where the batch has been split
 
 
 # Statements that run for every batch are built once.
 _THIS_SEARCH = searches.update().where(searches.c.id == sa.bindparam("search"))
+_LOCK_SEARCH = (
+    sa.select(searches.c.id)
+    .where(searches.c.id == sa.bindparam("search"))
+    .with_for_update(key_share=True)
+)
 _THIS_BATCH = batches.update().where(
     batches.c.search_id == sa.bindparam("search"),
     batches.c.number == sa.bindparam("batch"),
@@ -65,28 +93,53 @@ _THIS_BATCH = batches.update().where(
 )
 _HELD = _THIS_BATCH.where(batches.c.state == "running")
 _LEASE = NOW + sa.bindparam("lease", type_=sa.Double)
-_READY = (
-    sa.select(*batches.c["search_id", "number", "attempt", "failures"])
+_READY = (batches.c.state == "queued") & (batches.c.due_at <= NOW)
+_JUST_DONE = (batches.c.state == "done") & (batches.c.due_at > NOW)
+_NEXT = (
+    sa.select(*batches.c["search_id", "number", "attempt", "state"])
     .join(searches)
-    .where(IS_ACTIVE, batches.c.state == "queued", batches.c.due_at <= NOW)
+    .where(IS_ACTIVE, _READY | _JUST_DONE)
+    .order_by(searches.c.turn_at, batches.c.state.desc(), batches.c.number)
+    .limit(sa.literal_column("1"))
 )
-_SHARED = _READY.where(~searches.c.embedded)
-_FAIREST = (searches.c.served, searches.c.created_at, batches.c.number)
-_NEXT_SHARED = _SHARED.order_by(*_FAIREST).limit(1)
-_NEXT_OWN = _READY.where(searches.c.holder == sa.bindparam("holder")).order_by(*_FAIREST).limit(1)
-_COUNT_SHARED = sa.select(sa.func.count()).select_from(_SHARED.subquery())
+_NEXT_SHARED = _NEXT.where(~searches.c.embedded)
+_NEXT_OWN = _NEXT.where(searches.c.holder == sa.bindparam("holder"))
+_COUNT_SHARED = (
+    sa.select(sa.func.count())
+    .select_from(batches.join(searches))
+    .where(IS_ACTIVE, _READY, ~searches.c.embedded)
+)
+
+
+def _turn_no_sooner(time: sa.ColumnElement[float]) -> sa.Case:
+    return sa.case((searches.c.turn_at > time, searches.c.turn_at), else_=time)
+
+
 _START = (
     _THIS_SEARCH.where(IS_ACTIVE)
-    .values(state="running", running_since=sa.func.coalesce(searches.c.running_since, NOW))
-    .returning(searches.c.dataset_id, searches.c.options, ELAPSED.label("elapsed"))
+    .values(
+        state="running",
+        running_since=sa.func.coalesce(searches.c.running_since, NOW),
+        turn_at=_turn_no_sooner(NOW),
+    )
+    .returning(*searches.c["dataset_id", "options", "trials", "failed_trials"])
+    .returning(ELAPSED.label("elapsed"))
 )
 _TAKE = (
     _THIS_BATCH.where(batches.c.state == "queued")
-    .values(state="running", attempt=batches.c.attempt + 1, due_at=_LEASE)
-    .returning(batches.c.spec)
+    .values(state="running", attempt=batches.c.attempt + 1, due_at=_LEASE, outage=None)
+    .returning(*batches.c["spec", "failures", "error", "results"])
 )
 _RENEW = _HELD.values(due_at=_LEASE)
-_SERVE = _THIS_SEARCH.values(served=searches.c.served + sa.bindparam("took"))
+# A search gives way to the others for as long as its batch took.
+_GIVE_WAY = _THIS_SEARCH.values(
+    turn_at=_turn_no_sooner(NOW + sa.bindparam("took", type_=sa.Double))
+)
+_DONE = _HELD.values(state="done", due_at=NOW + TURN_KEPT)
+_AT_WORK = sa.exists().where(
+    batches.c.search_id == searches.c.id, batches.c.state == "running", batches.c.outage.is_(None)
+)
+_STOP_CLOCK = _THIS_SEARCH.where(~_AT_WORK).values(seconds=ELAPSED, running_since=None)
 
 
 def waiting(store: Store) -> int:
@@ -95,54 +148,108 @@ def waiting(store: Store) -> int:
         return connection.execute(_COUNT_SHARED).scalar_one()
 
 
-def claim(store: Store, holder: str | None) -> Claim | None:
-    """Take the next batch of the least served search: an embedded holder's, or a shared one."""
+def claim(store: Store, holder: str | None, worker: str = "") -> Claim | None:
+    """Take a batch of the search whose turn it is: of an embedded holder's, or the shared ones."""
     query = _NEXT_OWN if holder else _NEXT_SHARED
     while True:
-        with store.write() as connection:
+        with store.read() as connection:
             row = connection.execute(query, {"holder": holder}).first()
-            if row is None:
-                return None
+        if row is None or row.state == "done":
+            return None
+        key = Attempt(*row[:3]).key | {"lease": store.settings.lease_seconds, "worker": worker}
+        with store.write() as connection:
             search = connection.execute(_START, {"search": row.search_id}).first()
-            key = Attempt(*row).key | {"lease": store.settings.lease_seconds}
-            if search and (spec := connection.scalar(_TAKE, key)):
-                ours = (row.search_id, row.number, row.attempt + 1, row.failures)
+            if search and (taken := connection.execute(_TAKE, key).first()):
                 return Claim(
-                    *ours, search.dataset_id, search.options["metric"], search.elapsed, spec
+                    row.search_id,
+                    row.number,
+                    row.attempt + 1,
+                    dataset_id=search.dataset_id,
+                    metric=search.options["metric"],
+                    elapsed=search.elapsed,
+                    trials=search.trials,
+                    failed_trials=search.failed_trials,
+                    spec=taken.spec,
+                    failures=taken.failures,
+                    error=taken.error,
+                    outcomes=OUTCOMES.validate_json(taken.results or "[]"),
                 )
 
 
 def renew(store: Store, held: Attempt) -> bool:
     """False: the batch is no longer this attempt's, so the work can stop."""
-    with store.write() as connection:
-        key = held.key | {"lease": store.settings.lease_seconds}
-        return connection.execute(_RENEW, key).rowcount == 1
+    return _change(store, _RENEW, held, lease=store.settings.lease_seconds)
+
+
+def save(store: Store, held: Attempt, outcomes: list[Outcome]) -> bool:
+    """Keep the outcomes so far of a split batch. The next trial starts with a clean slate."""
+    results = OUTCOMES.dump_json(outcomes).decode()
+    return _change(store, _HELD, held, results=results, failures=SPLIT_AT, outage=None)
 
 
 def finish(store: Store, held: Attempt, outcomes: list[Outcome], seconds: float) -> bool:
-    done = {"state": "done", "results": OUTCOMES.dump_json(outcomes).decode()}
+    results = {"results": OUTCOMES.dump_json(outcomes).decode()}
     with store.write() as connection:
-        connection.execute(_SERVE, {"search": held.search_id, "took": seconds})
-        return connection.execute(_HELD, held.key | done).rowcount == 1
+        connection.execute(_GIVE_WAY, {"search": held.search_id, "took": seconds})
+        return connection.execute(_DONE, held.key | results).rowcount == 1
 
 
 def release(store: Store, held: Attempt) -> None:
     """Hand a batch back unfinished, through no fault of its own."""
-    with store.write() as connection:
-        connection.execute(_HELD, held.key | {"state": "queued", "due_at": 0})
+    _change(store, _HELD, held, state="queued", due_at=0)
 
 
-def fail(store: Store, held: Attempt, error: str, *, final: bool = False) -> None:
-    """Queue the batch again after a back-off, or give it up at the cap."""
-    failures = held.failures + 1
-    change = _HELD.values(
-        state="failed" if final or failures >= MAX_FAILURES else "queued",
-        failures=failures,
-        error=error,
-        due_at=NOW + FIRST_BACK_OFF * 2**held.failures,
-    )
+def stall(store: Store, held: Attempt, outage: str, *, hand_back: bool) -> None:
+    """Record that an outage holds a batch up. That is no failure, and costs its search no time."""
+    later = _HELD.values(state="queued", due_at=NOW + OUTAGE_BACK_OFF)
     with store.write() as connection:
-        connection.execute(change, held.key)
+        connection.execute(_LOCK_SEARCH, {"search": held.search_id})
+        connection.execute(later if hand_back else _HELD, held.key | {"outage": outage})
+        connection.execute(_STOP_CLOCK, {"search": held.search_id})
+
+
+def fail(store: Store, held: Attempt, error: str) -> None:
+    """Count a failure, and queue the batch again. Its next worker decides what follows."""
+    again = _HELD.values(state="queued", failures=batches.c.failures + 1, due_at=NOW + BACK_OFF)
+    search = {"search": held.search_id}
+    with store.write() as connection:
+        connection.execute(_LOCK_SEARCH, search)
+        if connection.execute(again, held.key | {"error": error}).rowcount:
+            connection.execute(_THIS_SEARCH.values(retries=searches.c.retries + 1), search)
+            connection.execute(_STOP_CLOCK, search)
+            log.info("A batch will be tried again: %s", error, extra=held.context)
+
+
+def fail_search(store: Store, held: Attempt, failure: str) -> None:
+    """End the batch's search, for a fault that no further attempt would mend."""
+    with store.write() as connection:
+        connection.execute(_LOCK_SEARCH, {"search": held.search_id})
+        if connection.execute(_HELD, held.key | {"state": "done"}).rowcount:
+            stop(connection, held.search_id, "failed", failure=failure)
+
+
+def running(store: Store, *conditions: sa.ColumnElement[bool]) -> list[Attempt]:
+    query = sa.select(*batches.c["search_id", "number", "attempt"]).filter_by(state="running")
+    with store.read() as connection:
+        return [Attempt(*row) for row in connection.execute(query.where(*conditions))]
+
+
+def recover_from(store: Store, worker: str) -> None:
+    """A restarted process need not wait for the lease of the one that it replaces."""
+    for lost in running(store, batches.c.worker == worker):
+        fail(store, lost, "The training process died, which most often means too little memory.")
+
+
+def recover_overdue(store: Store, holder: str) -> None:
+    """Take back the batches whose lease has run out, in one coordinator's searches."""
+    held = batches.c.search_id.in_(sa.select(searches.c.id).filter_by(holder=holder))
+    for lost in running(store, held, batches.c.due_at < NOW):
+        fail(store, lost, "The worker died or stopped answering.")
+
+
+def _change(store: Store, change: sa.Update, held: Attempt, **values: object) -> bool:
+    with store.write() as connection:
+        return connection.execute(change, held.key | values).rowcount == 1
 
 
 def kept_trials(store: Store, search_id: str) -> list[sa.Row]:
@@ -173,7 +280,7 @@ def conclude(store: Store, held: Attempt, batch: Batch, summary: Summary, folder
         for rank, score in enumerate(summary.finalists, 1)
     ]
     with store.write() as connection:
-        connection.execute(_SERVE, {"search": held.search_id, "took": 0})  # locks the search
+        connection.execute(_LOCK_SEARCH, {"search": held.search_id})
         if connection.execute(_HELD, held.key | {"state": "done"}).rowcount == 0:
             return False
         connection.execute(finalists.insert(), rows)

@@ -17,6 +17,20 @@ from laddernas.settings import Settings
 
 _MIGRATIONS = Path(migrations.__file__).parent
 _MIGRATION_LOCK = 0x1ADDE2
+_POSTGRES_OPTIONS = {
+    "application_name": "laddernas",
+    # A host that vanished sends no reset.
+    "connect_timeout": 10,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "tcp_user_timeout": 10_000,
+}
+_END_FROZEN = sa.text("""
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE application_name = 'laddernas' AND datname = current_database() AND usename = current_user
+      AND backend_xid IS NOT NULL AND wait_event_type = 'Client'
+      AND query_start < clock_timestamp() - make_interval(secs => :seconds)
+""")
 
 
 class _Now(FunctionElement[float]):
@@ -53,7 +67,7 @@ class Database:
             self.engine = sa.create_engine(
                 url.set(drivername="postgresql+psycopg"),
                 pool_pre_ping=True,
-                connect_args={"connect_timeout": 10},
+                connect_args=_POSTGRES_OPTIONS,
             )
             sa.event.listen(self.engine, "connect", _configure_postgres)
         else:
@@ -69,6 +83,15 @@ class Database:
             if self._sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
+
+    def end_frozen_transactions(self, seconds: float) -> None:
+        """Free the locks of our own processes that have been silent in a transaction for so long.
+
+        No timeout of Postgres ends a session that stalls within a COPY.
+        """
+        if not self._sqlite:
+            with self.read() as connection:
+                connection.execute(_END_FROZEN, {"seconds": seconds})
 
     def is_current(self) -> bool:
         known = sorted(path.name[:4] for path in _MIGRATIONS.glob("versions/[0-9]*.py"))
@@ -108,9 +131,14 @@ def insert_many(connection: sa.Connection, table: sa.Table, rows: Sequence[tuple
         connection.exec_driver_sql(f"INSERT INTO {target} VALUES ({marks})", rows)
         return
     driver: Any = connection.connection.driver_connection
-    with driver.cursor() as cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
-        for row in rows:
-            copy.write_row(row)
+    error_kind = connection.dialect.loaded_dbapi.Error
+    try:
+        with driver.cursor() as cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
+            for row in rows:
+                copy.write_row(row)
+    except error_kind as error:  # raise what any other statement would
+        connection.invalidate()
+        raise sa.exc.DBAPIError.instance("COPY", None, error, error_kind) from error
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:

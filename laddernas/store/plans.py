@@ -24,7 +24,7 @@ from laddernas.training.records import Batch
 
 @dataclass(frozen=True)
 class Adopted:
-    epoch: int
+    search: sa.Row  # as `active` gives it, now that no other coordinator can change it
     options: SearchOptions
     facts: Facts
     state: bytes | None  # None: the plan has not begun
@@ -41,17 +41,13 @@ class Step:
     closed_below: int = 0  # batches with lower numbers were learnt from or abandoned
 
 
-_ACTIVE = sa.select(
+_STANDING = (
     *searches.c["id", "holder", "epoch", "finish_requested", "batches", "trials"],
     ELAPSED.label("elapsed"),
-    (searches.c.lease_until < NOW).label("free"),
-).where(IS_ACTIVE)
-_OVERDUE = (batches.c.state == "running") & (batches.c.due_at < NOW)
-_NEWS = sa.select(
-    *batches.c["search_id", "number", "attempt", "failures", "state", "results", "error"]
-).where(
-    batches.c.search_id == sa.bindparam("search"),
-    (batches.c.state == "done") | (batches.c.state == "failed") | _OVERDUE,
+)
+_ACTIVE = sa.select(*_STANDING, (searches.c.lease_until < NOW).label("free")).where(IS_ACTIVE)
+_NEWS = sa.select(*batches.c["number", "results"]).where(
+    batches.c.search_id == sa.bindparam("search"), batches.c.state == "done"
 )
 _FENCED = searches.update().where(
     searches.c.id == sa.bindparam("search"), searches.c.epoch == sa.bindparam("held")
@@ -71,10 +67,10 @@ def active(store: Store) -> list[sa.Row]:
         return list(connection.execute(_ACTIVE))
 
 
-def news(store: Store, search_id: str) -> dict[int, sa.Row]:
-    """The batches that are done, given up, or running past their lease."""
+def news(store: Store, search_id: str) -> dict[int, str]:
+    """The results of the batches that are done, by number."""
     with store.read() as connection:
-        return {row.number: row for row in connection.execute(_NEWS, {"search": search_id})}
+        return {row.number: row.results for row in connection.execute(_NEWS, {"search": search_id})}
 
 
 def adopt(store: Store, search_id: str, holder: str, embedded: bool) -> Adopted | None:
@@ -94,7 +90,7 @@ def adopt(store: Store, search_id: str, holder: str, embedded: bool) -> Adopted 
             seconds=searches.c.seconds + sa.case((worked > 0, worked), else_=0),
             running_since=None,
         )
-        .returning(searches.c.epoch, searches.c.options, searches.c.dataset_id)
+        .returning(*_STANDING, searches.c.options, searches.c.dataset_id)
     )
     with store.write() as connection:
         row = connection.execute(take).first()
@@ -116,13 +112,13 @@ def adopt(store: Store, search_id: str, holder: str, embedded: bool) -> Adopted 
         if batch.stage == "explore":
             seen.update(trial.candidate.hash for trial in batch.trials)
     options, facts = SearchOptions(**row.options), Facts(**report["facts"])
-    return Adopted(row.epoch, options, facts, state, seen, outstanding)
+    return Adopted(row, options, facts, state, seen, outstanding)
 
 
-def renew(store: Store, holder: str) -> None:
-    until = NOW + store.settings.lease_seconds
+def renew(store: Store, holder: str, outage: str | None) -> None:
+    values = {"lease_until": NOW + store.settings.lease_seconds, "outage": outage}
     with store.write() as connection:
-        connection.execute(searches.update().filter_by(holder=holder).values(lease_until=until))
+        connection.execute(searches.update().filter_by(holder=holder).values(values))
 
 
 def release(store: Store, holder: str, *, pause: bool) -> None:
@@ -173,9 +169,9 @@ def advance(
 
 def fail(store: Store, search_id: str, epoch: int, failure: str) -> None:
     with store.write() as connection:
-        values = {"search": search_id, "held": epoch, "failure": failure}
+        values = {"search": search_id, "held": epoch, "phase": None}
         if connection.execute(_FENCED, values).rowcount:
-            stop(connection, search_id, "failed")
+            stop(connection, search_id, "failed", failure=failure)
 
 
 def _text(batch: Batch) -> str:
@@ -194,5 +190,6 @@ def _trial_rows(search: sa.Row, step: Step) -> list[tuple]:
             key: tuple = (search_id, first + len(rows), batch.stage, batch.phase, search.elapsed)
             key += (candidate.hash, trial.seed)
             texts = (to_json(candidate.hop_dims).decode(), to_json(candidate.spec()).decode())
-            rows.append(key + texts + outcome)
+            sizes = outcome.seconds, outcome.parameters, outcome.predict_seconds
+            rows.append((*key, *texts, outcome.reward, outcome.error, *sizes, outcome.weights))
     return rows

@@ -6,6 +6,7 @@ queued or running -> paused or cancelled -> queued again
 
 from __future__ import annotations
 
+import logging
 import secrets
 from typing import Any
 
@@ -18,6 +19,8 @@ from laddernas.store.database import NOW
 from laddernas.store.files import search_folder
 from laddernas.store.store import Store
 from laddernas.store.tables import batches, plans, searches
+
+log = logging.getLogger(__name__)
 
 IS_ACTIVE = sa.or_(*(searches.c.state == state for state in ACTIVE))
 _SINCE, _LEASE = searches.c.running_since, searches.c.lease_until
@@ -57,7 +60,7 @@ def create(
                     idempotency_key=idempotency_key,
                     notes=notes,
                     created_at=NOW,
-                    **_queued(store, connection, holder),
+                    **_queued(store, holder),
                 )
             )
     except sa.exc.IntegrityError:
@@ -85,7 +88,7 @@ def act(store: Store, search_id: str, action: Action, holder: str | None = None)
         elif action == "cancel":
             stop(connection, search_id, "cancelled")
         elif row.state in ("paused", "cancelled"):
-            connection.execute(this.values(**_queued(store, connection, holder)))
+            connection.execute(this.values(**_queued(store, holder)))
         if action == "finish":
             if row.candidates == 0 and row.stop_reason is None:
                 raise ConflictError(f"Search {search_id} has found nothing to finish from yet.")
@@ -107,6 +110,8 @@ def stop(connection: sa.Connection, search_id: str, state: State, **values: Any)
             **values,
         )
     )
+    about = {"search": search_id, "state": state, "failure": values.get("failure")}
+    log.info("A search has stopped", extra=about)
     if state in ("succeeded", "failed"):
         for table in (batches, plans):
             connection.execute(table.delete().filter_by(search_id=search_id))
@@ -122,9 +127,11 @@ def delete(store: Store, search_id: str) -> None:
     store.files.remove(search_folder(search_id))
 
 
-def exists(store: Store, search_id: str) -> bool:
+def ending(store: Store, search_id: str) -> sa.Row | None:
+    """A search's state and the folder of its model. None: it has been deleted."""
     with store.read() as connection:
-        return connection.scalar(sa.select(searches.c.id).filter_by(id=search_id)) is not None
+        query = sa.select(searches.c.state, searches.c.folder).filter_by(id=search_id)
+        return connection.execute(query).first()
 
 
 def result_folder(store: Store, search_id: str) -> str:
@@ -144,13 +151,12 @@ def one(connection: sa.Connection, query: sa.Select, search_id: str) -> sa.Row:
     return row
 
 
-def _queued(store: Store, connection: sa.Connection, holder: str | None) -> dict[str, Any]:
-    # A newcomer starts level with the least served, so that it neither waits nor takes over.
-    served = connection.scalar(sa.select(sa.func.min(searches.c.served)).where(IS_ACTIVE))
+def _queued(store: Store, holder: str | None) -> dict[str, Any]:
     return {
         "state": "queued",
         "ended_at": None,
-        "served": served or 0,
+        "turn_at": NOW,
+        "outage": None,
         "holder": holder,
         "embedded": holder is not None,
         "lease_until": NOW + store.settings.lease_seconds if holder else 0,

@@ -56,7 +56,8 @@ searches = Table(
     # Time at work is `seconds`, plus the time since `running_since` where that is set.
     Column("seconds", Double, nullable=False, default=0),
     Column("running_since", Double),
-    Column("served", Double, nullable=False, default=0),  # worker time; the least served is next
+    Column("turn_at", Double, nullable=False, default=0),  # workers serve the earliest first
+    Column("outage", Text),  # that holds its coordinator up
     Column("finish_requested", Boolean, nullable=False, default=False),
     Column("phase", Text),
     Column("progress", Double, nullable=False, default=0),
@@ -65,6 +66,7 @@ searches = Table(
     Column("batches", BigInteger, nullable=False, default=0),
     Column("trials", BigInteger, nullable=False, default=0),
     Column("failed_trials", BigInteger, nullable=False, default=0),
+    Column("retries", BigInteger, nullable=False, default=0),  # failed attempts at its batches
     Column("candidates", BigInteger, nullable=False, default=0),
     Column("reward_sum", Double, nullable=False, default=0),
     Column("summary", JSON),
@@ -80,12 +82,14 @@ batches = Table(
     metadata,
     _search_key(),
     Column("number", BigInteger, primary_key=True),
-    Column("state", Text, nullable=False),  # queued, running, done or failed
+    Column("state", Text, nullable=False),  # queued, running or done
     Column("attempt", Integer, nullable=False, default=0),
     Column("failures", Integer, nullable=False, default=0),
     Column("due_at", Double, nullable=False, default=0),  # end of the back-off, or of the lease
-    Column("error", Text),
-    Column("results", Text),
+    Column("worker", Text),  # of the last attempt
+    Column("error", Text),  # of the last failure
+    Column("outage", Text),  # that holds it up
+    Column("results", Text),  # until it is done, of its first trials
     Column("spec", Text, nullable=False),
 )
 
@@ -136,7 +140,8 @@ workers = Table(
     Column("host", Text, nullable=False),
     Column("device", Text, nullable=False),
     Column("memory_bytes", BigInteger, nullable=False),  # of the host, or its container
-    Column("search_id", Text),  # that it works on
+    Column("holder", Text),  # the embedded coordinator that it serves, if any
     Column("started_at", Double, nullable=False),
     Column("last_heartbeat", Double, nullable=False),
+    Column("lease_until", Double, nullable=False),
 )

@@ -6,8 +6,6 @@ doubled does no harm, and the coordinator need only keep as many queued as there
 
 from __future__ import annotations
 
-import logging
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -18,8 +16,6 @@ from kombu.exceptions import OperationalError
 from laddernas.errors import InputError
 from laddernas.refusals import UnavailableError
 from laddernas.settings import Settings
-
-log = logging.getLogger(__name__)
 
 QUEUE = "laddernas"
 TASK = "laddernas.work"
@@ -51,32 +47,29 @@ class Broker:
         )
 
     def ping(self) -> None:
-        try:
+        with _reaching():
             self._redis.ping()
-        except redis.RedisError as error:
-            raise UnavailableError(f"The broker failed: {error}") from None
 
     def wake_workers(self, ready: int) -> None:
-        with _tolerated():
+        with _reaching():
             for _ in range(ready - self._redis.llen(QUEUE)):
                 self.celery.send_task(TASK)
 
     def wake_coordinator(self) -> None:
-        with _tolerated():
+        with _reaching():
             commands = self._redis.pipeline(transaction=False)
             commands.lpush(_NEWS, 1)
             commands.ltrim(_NEWS, 0, 0)
             commands.execute()
 
     def wait_for_news(self, seconds: float) -> None:
-        with _tolerated():
+        with _reaching():
             self._redis.blpop([_NEWS], seconds)
 
 
 @contextmanager
-def _tolerated() -> Iterator[None]:
+def _reaching() -> Iterator[None]:
     try:
         yield
     except (redis.RedisError, OperationalError) as error:
-        log.warning("The broker failed: %s", error)
-        time.sleep(0.5)
+        raise UnavailableError(f"The broker failed: {error}") from None

@@ -3,57 +3,115 @@
 from __future__ import annotations
 
 import logging
+import os
+import secrets
+import signal
+import threading
 import time
-from functools import cache
-from typing import TYPE_CHECKING
+from contextlib import ExitStack
+from typing import Any
 
-from billiard.process import current_process
-from celery import shared_task
-from celery.signals import worker_process_init
-from sqlalchemy.exc import OperationalError
+import billiard
+from celery import shared_task, signals
+from celery.worker import consumer
+from celery.worker.state import maybe_shutdown
 
+from laddernas import logs
 from laddernas.settings import Settings
+from laddernas.store.outages import Outage
 from laddernas.store.store import Store
 from laddernas.worker.broker import TASK, Broker
 
-if TYPE_CHECKING:
-    from laddernas.worker.worker import Worker
-
 log = logging.getLogger(__name__)
 
-SHIFT_SECONDS = 1.0  # a task claims no batch after this, so that a warm shutdown is quick
+SHIFT_SECONDS = 1.0  # a task claims no batch after this
+GRACE_SECONDS = 3.0  # for training to stop, after SIGTERM
+_FAMILY = "_LADDERNAS_WORKER"  # the variable in which the parent names its children
 
 
 def run(settings: Settings) -> None:
     app = Broker(settings).celery
     Store.open(settings).engine.dispose()
-    from laddernas.worker.worker import devices
+    from laddernas.worker.trainers import devices
 
-    found = devices()
-    log.info("Training on %s", ", ".join(found))
-    app.conf.update(include=[__name__], worker_concurrency=len(found))
+    os.environ[_FAMILY] = secrets.token_hex(4)
+    app.conf.update(
+        include=[__name__],
+        worker_concurrency=len(devices()),
+        worker_consumer=f"{__name__}:Consumer",
+    )
     app.worker_main(["--quiet", "worker", "--pool=prefork", "--without-heartbeat"])
 
 
-@cache
-def _process() -> tuple[Worker, Broker]:
-    from laddernas.worker.worker import Worker, devices
-
-    settings, found = Settings.read(), devices()
-    return Worker(Store(settings), found[current_process().index % len(found)]), Broker(settings)
+class Consumer(consumer.Consumer):
+    def ensure_connected(self, conn: Any) -> Any:
+        """Try each second. Celery's own pauses grow to 30 s during a long outage."""
+        return conn.ensure_connection(interval_start=1, interval_max=1, callback=maybe_shutdown)
 
 
-@worker_process_init.connect
-def _warm_up(**_: object) -> None:
-    _process()  # importing torch is then not charged to the first search
+class _TrainingProcess:
+    current: _TrainingProcess
+
+    def __init__(self) -> None:
+        from laddernas.worker.trainers import devices
+        from laddernas.worker.worker import Worker
+
+        settings, index, found = Settings.read(), billiard.current_process().index, devices()
+        name, device = f"{os.environ[_FAMILY]}-{index}", found[index % len(found)]
+        self._stopping, self._outage, self._duty = threading.Event(), Outage(), ExitStack()
+        self._broker = Broker(settings)
+        self._worker = Worker(Store(settings), device, name, stopping=self._stopping.is_set)
+        self._duty.enter_context(self._worker.on_duty())
+        self.leaving = threading.Thread(target=self._leave, daemon=True)
+        self.leaving.start()
+        signal.signal(signal.SIGTERM, self.stop)
+        log.info("Ready to train", extra={"worker": name, "device": device})
+
+    def work(self) -> None:
+        until = time.monotonic() + SHIFT_SECONDS
+        try:
+            with self._outage:
+                while time.monotonic() < until and self._worker.work():
+                    with Outage():
+                        self._broker.wake_coordinator()
+        except Exception:  # such as a spoilt CUDA context
+            log.exception("The training process cannot go on, and will be replaced")
+            self.stop()
+
+    def stop(self, *_: object) -> None:
+        self._stopping.set()
+
+    def _leave(self) -> None:
+        """Hand the batch back and exit, even if training is in a long step."""
+        self._stopping.wait()
+        self._worker.busy.acquire(timeout=GRACE_SECONDS)
+        self._duty.close()
+        os._exit(0)
+
+
+@signals.setup_logging.connect
+def _keep_our_logging(**_: object) -> None:
+    """Celery leaves logging alone if this signal has a receiver."""
+
+
+@signals.worker_process_init.connect
+def _start_child(**_: object) -> None:
+    logs.configure("worker")
+    _TrainingProcess.current = _TrainingProcess()  # imports torch before the first search needs it
+
+
+@signals.worker_shutting_down.connect
+def _stop_children(**_: object) -> None:
+    for child in billiard.active_children():
+        child.terminate()
+
+
+@signals.worker_process_shutdown.connect
+def _stop_child(**_: object) -> None:
+    _TrainingProcess.current.stop()
+    _TrainingProcess.current.leaving.join()
 
 
 @shared_task(name=TASK)
 def work() -> None:
-    worker, broker = _process()
-    until = time.monotonic() + SHIFT_SECONDS
-    try:
-        while time.monotonic() < until and worker.work():
-            broker.wake_coordinator()
-    except OperationalError as error:
-        log.warning("The database failed: %s", error.orig)
+    _TrainingProcess.current.work()

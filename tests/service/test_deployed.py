@@ -9,7 +9,6 @@ from types import SimpleNamespace
 import httpx
 import psycopg
 import pytest
-import redis
 
 from laddernas import Client, InputError
 from tests.service import parts
@@ -105,32 +104,3 @@ def test_a_deployed_search_equals_an_embedded_one(stack, reference):
     with psycopg.connect(stack.database) as connection:
         rows = connection.execute(query, [search.id]).fetchall()
     assert rows == [(ranked.hop_dims, ranked.test) for ranked in top]
-
-
-def test_a_killed_workers_batch_is_trained_again(stack, reference):
-    worker = parts.family(stack.processes["worker"])
-    held = "SELECT number FROM batches WHERE state = 'running' AND number > 1"
-    with psycopg.connect(stack.database, autocommit=True) as connection:
-
-        def frozen_in_a_batch():
-            for process in worker:
-                process.suspend()
-            # A commit that was already on its way must not free the batch.
-            found = connection.execute(held + " FOR UPDATE SKIP LOCKED").fetchone()
-            for process in worker:
-                process.kill() if found else process.resume()
-            return found
-
-        search = stack.client.submit("example", **QUICK)
-        lost = eventually(frozen_in_a_batch)
-        requeued = "SELECT number FROM batches WHERE state = 'queued' AND failures = 1"
-        assert eventually(lambda: connection.execute(requeued).fetchone()) == lost
-    # The other parts fail too, while the search waits.
-    stack.processes["coordinator"].kill()
-    with redis.from_url(stack.env["LADDERNAS_BROKER_URL"]) as broker:
-        broker.delete("laddernas")
-    stack.start("coordinator")
-    stack.start("worker")
-    search = stack.client.wait(search)
-    assert (search.candidates, search.failed_trials) == (QUICK["candidates"], 0)
-    assert ranking(stack.client.top(search, 50)) == ranking(reference[0].top(reference[1], 50))

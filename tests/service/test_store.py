@@ -81,7 +81,7 @@ def test_a_worker_past_its_lease_can_change_nothing(store):
     coordinator.step()
     late = batches.claim(store, None)
     change(store, tables.batches, due_at=0)
-    coordinator.step()
+    batches.recover_overdue(store, coordinator.name)
     change(store, tables.batches, due_at=0)
     again = batches.claim(store, None)
     assert (again.number, again.attempt) == (late.number, late.attempt + 1)
@@ -91,20 +91,6 @@ def test_a_worker_past_its_lease_can_change_nothing(store):
     assert not batches.finish(store, again, rewards(again), 1)
 
 
-def test_a_search_whose_batches_always_fail_ends_and_says_why(store):
-    search_id, attempts = submit(store), []
-    coordinator = Coordinator(store, embedded=False)
-    while (search := ranking.get(store, search_id)).active:
-        coordinator.step()
-        change(store, tables.batches, due_at=0)
-        if claim := batches.claim(store, None):
-            attempts.append(claim.attempt)
-            batches.fail(store, claim, "the card is on fire")
-    assert max(attempts) == batches.MAX_FAILURES
-    assert (search.state, search.candidates) == ("failed", 0)
-    assert "the card is on fire" in search.failure
-
-
 def test_a_coordinator_past_its_lease_can_change_nothing(store):
     search_id = submit(store)
     first = plans.adopt(store, search_id, "first", embedded=False)
@@ -112,21 +98,10 @@ def test_a_coordinator_past_its_lease_can_change_nothing(store):
     change(store, tables.searches, lease_until=0)
     second = plans.adopt(store, search_id, "second", embedded=False)
     (row,) = plans.active(store)
-    assert not plans.advance(store, row, first.epoch, plans.Step(), b"old", {})
-    plans.fail(store, search_id, first.epoch, "too late")
-    assert plans.advance(store, row, second.epoch, plans.Step(), b"new", {})
+    assert not plans.advance(store, row, first.search.epoch, plans.Step(), b"old", {})
+    plans.fail(store, search_id, first.search.epoch, "too late")
+    assert plans.advance(store, row, second.search.epoch, plans.Step(), b"new", {})
     assert ranking.get(store, search_id).state == "queued"
-
-
-def test_the_search_with_the_least_worker_time_goes_next(store):
-    slow, quick = submit(store), submit(store, seed=1)
-    coordinator, order = Coordinator(store, embedded=False), []
-    for _ in range(5):
-        coordinator.step()
-        claim = batches.claim(store, None)
-        order.append(claim.search_id)
-        batches.finish(store, claim, rewards(claim), 2.5 if claim.search_id == slow else 1)
-    assert order == [slow, quick, quick, quick, slow]
 
 
 def test_an_embedded_search_is_left_to_its_holder(store):

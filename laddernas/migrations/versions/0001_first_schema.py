@@ -51,11 +51,12 @@ def upgrade() -> None:
         *_required(state=sa.Text, options=sa.JSON, notes=sa.JSON, created_at=sa.Double),
         *_optional(ended_at=sa.Double, holder=sa.Text, running_since=sa.Double),
         *_required(embedded=sa.Boolean, epoch=sa.Integer, lease_until=sa.Double),
-        *_required(seconds=sa.Double, served=sa.Double, finish_requested=sa.Boolean),
+        *_required(seconds=sa.Double, turn_at=sa.Double, finish_requested=sa.Boolean),
         *_required(progress=sa.Double, batches=sa.BigInteger, trials=sa.BigInteger),
         *_required(failed_trials=sa.BigInteger, candidates=sa.BigInteger, reward_sum=sa.Double),
         *_optional(phase=sa.Text, stop_reason=sa.Text, failure=sa.Text),
-        *_optional(summary=sa.JSON, folder=sa.Text),
+        *_required(retries=sa.BigInteger),
+        *_optional(summary=sa.JSON, folder=sa.Text, outage=sa.Text),
         sa.Column("idempotency_key", sa.Text, unique=True),
     )
     op.create_index("ix_searches_state", "searches", ["state"])
@@ -64,7 +65,7 @@ def upgrade() -> None:
         "batches",
         sa.Column("number", sa.BigInteger, primary_key=True),
         *_required(state=sa.Text, attempt=sa.Integer, failures=sa.Integer, due_at=sa.Double),
-        *_optional(error=sa.Text, results=sa.Text),
+        *_optional(worker=sa.Text, error=sa.Text, outage=sa.Text, results=sa.Text),
         *_required(spec=sa.Text),
     )
     _create_for_search(
@@ -91,8 +92,8 @@ def upgrade() -> None:
         "workers",
         sa.Column("name", sa.Text, primary_key=True),
         *_required(host=sa.Text, device=sa.Text, started_at=sa.Double, last_heartbeat=sa.Double),
-        *_required(memory_bytes=sa.BigInteger),
-        *_optional(search_id=sa.Text),
+        *_required(memory_bytes=sa.BigInteger, lease_until=sa.Double),
+        *_optional(holder=sa.Text),
     )
     op.execute(TOP_ARCHITECTURES)
     if op.get_bind().dialect.name == "postgresql":
