@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from laddernas import load_model
 from laddernas.documents import Action, Dataset, HopWidths, Ranked, Search, TrialPage, Worker
+from laddernas.errors import InputError
 from laddernas.models.candidate import Candidate
 from laddernas.predictions import from_parquet
 from laddernas.refusals import NotFoundError, checked
@@ -53,6 +54,8 @@ class Service:
         self, key: str, options: SearchOptions, idempotency_key: str | None = None
     ) -> Search:
         dataset = self.dataset(key)
+        if odd := [name for name in options.fix if not name.isidentifier()]:
+            raise InputError(f"fix: {odd[0]!a} is no field of a candidate.")
         settled, notes = settle(options, dataset.report.facts)
         checked(Candidate, {"hop_dims": (1,)} | options.fix, lambda name: f"fix: {name}")
         return self.status(

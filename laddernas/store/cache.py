@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import shutil
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -29,10 +31,11 @@ class Cache:
                 self._trim(self._most_bytes - size(), entry)
                 entry.mkdir()
                 fetch(entry / "copy")
-            (entry / "whole").touch()
-            entry.touch()
+                (entry / "whole").touch()
+            now = time.time()  # finer than the file system's own clock
+            os.utime(entry, (now, now))
             yield entry / "copy"
-            self._trim(self._most_bytes, entry)  # others may have fetched at the same time
+        self._trim(self._most_bytes, entry)  # others may have fetched at the same time
 
     def _trim(self, most_bytes: int, keep: Path) -> None:
         """Remove the least recently used, but for those that are being fetched or opened."""
