@@ -21,9 +21,11 @@ def load_model(file: str | Path | BinaryIO) -> ExportedModel:
     return ExportedModel.load(file)
 
 
-def __getattr__(name: str) -> Any:
-    if name != "Client":
-        raise AttributeError(f"module 'laddernas' has no attribute {name!r}")
-    from laddernas.client import Client
+if not TYPE_CHECKING:  # a checker that saw this would pass any misspelt name
 
-    return Client
+    def __getattr__(name: str) -> Any:
+        if name != "Client":
+            raise AttributeError(f"module 'laddernas' has no attribute {name!r}")
+        from laddernas.client import Client
+
+        return Client

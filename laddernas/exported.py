@@ -11,9 +11,11 @@ from laddernas.training.model import Model
 if TYPE_CHECKING:
     import pandas as pd
 
+    from laddernas.client.inputs import Edges, GraphData
+
 
 class ExportedModel(Model):
-    def predict(self, data: Any, edges: Any = (), **options: Any) -> pd.DataFrame:
+    def predict(self, data: GraphData, edges: Edges = (), **options: Any) -> pd.DataFrame:
         """Predict on files, tables or a PyG `Data` that are laid out as the searched graph was.
 
         `edges` is an edge table, a list of them, or a dict of them by relation. Returns the columns

@@ -16,10 +16,17 @@ _rank = click.option("--rank", type=int, help="A finalist, in place of the searc
 @click.command()
 @click.argument("search")
 @click.option("-k", default=10, show_default=True, help="How many.")
+@click.option("--max-parameters", type=click.IntRange(0), metavar="N", help="Skip larger ones.")
+@click.option(
+    "--max-predict-seconds", type=click.FloatRange(0), metavar="S", help="Skip slower ones."
+)
 @options.as_json
-def top(search: str, k: int, as_json: bool) -> None:
-    """List a search's best architectures."""
-    ranked = options.client().top(search, k)
+def top(search: str, k: int, as_json: bool, **limits: Any) -> None:
+    """List a search's best architectures.
+
+    The prediction time is an estimate from multiply-adds, for the whole graph.
+    """
+    ranked = options.client().top(search, k, **limits)
     (out_json if as_json else show.top)(ranked)
 
 
@@ -125,6 +132,22 @@ def searches(as_json: bool) -> None:
         best = show.percent(each.best.validation if each.best else None)
         rows.append((each.id, created, each.dataset.name, each.state, f"{each.candidates:,}", best))
     out_table(("id", "created", "data set", "state", "candidates", "best validation"), rows)
+
+
+@click.command()
+@options.as_json
+def workers(as_json: bool) -> None:
+    """List the training processes and their health."""
+    found = options.client().workers()
+    if as_json:
+        return out_json(found)
+    rows = []
+    for each in found:
+        doing = f"training {each.search_id}" if each.search_id else "idle"
+        heard = f"{each.last_heartbeat.astimezone():%Y-%m-%d %H:%M:%S}"
+        memory = f"{each.memory_bytes / 2**30:.1f}"
+        rows.append((each.name, each.device, memory, doing if each.alive else "lost", heard))
+    out_table(("name", "device", "memory, GiB", "health", "last heard"), rows)
 
 
 @click.command()

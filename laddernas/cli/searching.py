@@ -96,9 +96,7 @@ finish = _steering("finish", "Make finalists and a model from what a search has 
 def status(search: str, watch: bool, as_json: bool) -> None:
     """Show a search."""
     client = options.client()
-    if watch:
-        show.progress(client.watch(search))
-    found = client.status(search)
+    found = client.wait(search) if watch else client.status(search)
     _print(client, found, as_json)
     for note in () if as_json else found.notes:
         out(f"Note: {note}")
@@ -126,8 +124,7 @@ def _follow(client: Client, search: Search, as_json: bool) -> None:
     exit_status = 0
     if search.active:
         try:
-            show.progress(client.watch(search))
-            search = client.status(search)
+            search = client.wait(search)
             exit_status = 1
         except KeyboardInterrupt:
             try:

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import sys
-import time
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from laddernas.cli.terminal import out, out_table, say
+from laddernas.cli.terminal import out, out_table
 
 if TYPE_CHECKING:
     from laddernas.documents import Ranked, Search
     from laddernas.training.records import Score
-
-LOG_SECONDS = 10  # between lines of progress, where there is no terminal to draw a bar on
 
 
 def percent(score: float | None, spread: float | None = None) -> str:
@@ -26,29 +21,9 @@ def widths(hop_dims: list[int]) -> str:
     return ",".join(map(str, hop_dims)) or "-"
 
 
-def progress(updates: Iterator[Search]) -> None:
-    if not sys.stderr.isatty():
-        due = time.monotonic() + 2
-        for search in updates:
-            if search.active and time.monotonic() >= due:
-                say(f"{search.progress:4.0%}  {_activity(search)}")
-                due = time.monotonic() + LOG_SECONDS
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
-
-    columns = (BarColumn(20), TaskProgressColumn(), TextColumn("{task.description}", markup=False))
-    with Progress(
-        *columns, console=Console(stderr=True), auto_refresh=False, transient=True
-    ) as bar:
-        task = bar.add_task("", total=1)
-        for search in updates:
-            bar.update(task, completed=search.progress, description=_activity(search), refresh=True)
-
-
 def top(ranked: list[Ranked]) -> None:
     out_table(
-        ("rank", "model", "hop 0", "hop widths", "parameters", *_SCORE_HEADER),
+        ("rank", "model", "hop 0", "hop widths", "parameters", "predict, ms", *_SCORE_HEADER),
         (
             (
                 r.rank,
@@ -56,6 +31,7 @@ def top(ranked: list[Ranked]) -> None:
                 r.candidate.get("own_dim", "-"),
                 widths(r.hop_dims),
                 f"{r.parameters:,}",
+                f"{1000 * r.predict_seconds:,.2f}",
                 *_scores(r),
             )
             for r in ranked
@@ -110,14 +86,3 @@ def _scores(score: Score) -> tuple[str, str, str]:
         percent(score.test, score.test_std),
         " to ".join(map(percent, score.test_interval or ())) or "-",
     )
-
-
-def _activity(search: Search) -> str:
-    if search.state == "queued":
-        return "waiting to start"
-    parts = [search.phase or search.state, f"{search.candidates:,} candidates"]
-    if search.best:
-        parts.append(f"best {percent(search.best.validation)}")
-    if search.seconds_left is not None:
-        parts.append(f"{search.seconds_left:,.0f} s left")
-    return ", ".join(parts)

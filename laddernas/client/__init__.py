@@ -13,13 +13,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from laddernas import load_model
+from laddernas.client.top import Top
 from laddernas.documents import (
     Dataset,
     HopWidths,
     Query,
-    Ranked,
     Search,
     TrialPage,
+    Worker,
 )
 from laddernas.errors import InputError
 from laddernas.graphs.options import LoadOptions
@@ -34,12 +35,18 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from laddernas.client.embedded import Embedded
+    from laddernas.client.inputs import Edges, GraphData
     from laddernas.client.remote import Remote
     from laddernas.exported import ExportedModel
     from laddernas.training.homophily import HopHomophily
 
 SearchKey = Search | str
 DatasetKey = Dataset | str
+
+
+def _warn(dataset: Dataset) -> None:
+    for warning in dataset.report.warnings:
+        warnings.warn(warning, stacklevel=3)
 
 
 class Client:
@@ -77,7 +84,7 @@ class Client:
     # Data sets
 
     def add_dataset(
-        self, data: Any, edges: Any = (), *, name: str | None = None, **options: Any
+        self, data: GraphData, edges: Edges = (), *, name: str | None = None, **options: Any
     ) -> Dataset:
         """Load and store a graph.
 
@@ -99,21 +106,31 @@ class Client:
 
     # Searches
 
-    def search(self, data: Any, edges: Any = (), **options: Any) -> Search:
-        """`submit`, then `wait`."""
-        return self.wait(self.submit(data, edges, **options))
+    def search(
+        self, data: GraphData | Dataset, edges: Edges = (), *, progress: bool = True, **options: Any
+    ) -> Search:
+        """`submit`, then `wait`. An interrupt pauses the search."""
+        search = self.submit(data, edges, **options)
+        try:
+            return self.wait(search, progress=progress)
+        except KeyboardInterrupt as interrupt:
+            with suppress(ConflictError):  # it has just ended
+                self.pause(search)
+                interrupt.add_note(f"Search {search.id!r} is paused: `resume` or `finish` it.")
+            raise
 
     def submit(
         self,
-        data: Any,
-        edges: Any = (),
+        data: GraphData | Dataset,
+        edges: Edges = (),
         *,
-        on_load: Callable[[Dataset], object] = lambda dataset: None,
+        on_load: Callable[[Dataset], object] = _warn,
         **options: Any,
     ) -> Search:
         """Start a search on a stored data set, or on whatever `add_dataset` takes.
 
-        `options`: `SearchOptions` and `LoadOptions`.
+        `options`: `SearchOptions` and `LoadOptions`. `on_load` is given the data set before the
+        search starts; by default, its report's warnings become Python warnings.
         """
         reading = {name: options.pop(name) for name in LoadOptions.model_fields if name in options}
         searching = checked(SearchOptions, options)
@@ -137,9 +154,12 @@ class Client:
         """The search's document several times a second, until it ends or is paused."""
         return self._service.watch(_id(search))
 
-    def wait(self, search: SearchKey) -> Search:
+    def wait(self, search: SearchKey, *, progress: bool = True) -> Search:
         """The last document of `watch`. See its `state`: a failed search raises nothing."""
-        return deque(self.watch(search), maxlen=1)[0]
+        from laddernas.client.progress import shown
+
+        updates = self.watch(search)
+        return deque(shown(updates) if progress else updates, maxlen=1)[0]
 
     def status(self, search: SearchKey) -> Search:
         return self._service.status(_id(search))
@@ -164,10 +184,26 @@ class Client:
     def delete_search(self, search: SearchKey) -> None:
         self._service.delete_search(_id(search))
 
+    def workers(self) -> list[Worker]:
+        """The training processes, and whether each is alive."""
+        return self._service.workers()
+
     # Results
 
-    def top(self, search: SearchKey, k: int = 10) -> list[Ranked]:
-        return self._service.top(_id(search), Query.of(k=k).k)
+    def top(
+        self,
+        search: SearchKey,
+        k: int = 10,
+        *,
+        max_parameters: int | None = None,
+        max_predict_seconds: float | None = None,
+    ) -> Top:
+        """The best k candidates within the limits, each with its rank among all.
+
+        The prediction time is an estimate from multiply-adds, for the whole graph.
+        """
+        q = Query.of(k=k, max_parameters=max_parameters, max_predict_seconds=max_predict_seconds)
+        return Top(self._service.top(_id(search), q.k, q.max_parameters, q.max_predict_seconds))
 
     def trials(self, search: SearchKey, offset: int = 0, limit: int = 100) -> TrialPage:
         query = Query.of(offset=offset, limit=limit)
@@ -187,8 +223,8 @@ class Client:
     def predict(
         self,
         search: SearchKey | Path,
-        data: Any = None,
-        edges: Any = (),
+        data: GraphData | None = None,
+        edges: Edges = (),
         *,
         rank: int | None = None,
         **options: Any,
@@ -203,8 +239,8 @@ class Client:
         self,
         search: SearchKey | Path,
         output: str | Path,
-        data: Any = None,
-        edges: Any = (),
+        data: GraphData | None = None,
+        edges: Edges = (),
         *,
         rank: int | None = None,
         **options: Any,

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import io
-import shutil
+import secrets
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import IO, TYPE_CHECKING, Any, TypeVar
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import quote
 
 import httpx
 from pydantic import TypeAdapter, ValidationError
 
-from laddernas.documents import Action, Dataset, HopWidths, Ranked, Search, TrialPage
+from laddernas.client.upload import form_of
+from laddernas.documents import Action, Dataset, HopWidths, Ranked, Search, TrialPage, Worker
 from laddernas.errors import InputError
-from laddernas.predictions import encode, from_parquet
+from laddernas.predictions import from_parquet
 from laddernas.refusals import HTTP_STATUS, UnavailableError
 from laddernas.search.options import SearchOptions
 from laddernas.settings import Settings
@@ -29,10 +27,31 @@ if TYPE_CHECKING:
     from laddernas.training.homophily import HopHomophily
 
 Answer = TypeVar("Answer")
-RECONNECT_SECONDS = 60  # how long a watcher waits for a server that went away
+RECONNECT_SECONDS = 120  # how long a call waits for a server that has answered before
+SILENCE_SECONDS = 60  # after which a connection counts as dropped
+SLOW = httpx.Timeout(None, connect=10)  # for calls that read a graph, which may take hours
+
+
+class _OutageError(UnavailableError):
+    """A failure that may pass: the same request is worth sending again."""
+
+
+class _Patience:
+    """Paces the tries during one outage."""
+
+    def __init__(self) -> None:
+        self._until: float | None = None
+
+    def wait(self, error: _OutageError) -> None:
+        self._until = self._until or time.monotonic() + RECONNECT_SECONDS
+        if time.monotonic() > self._until:
+            raise UnavailableError(error) from None
+        time.sleep(0.5)
 
 
 class Remote:
+    """Any call may be sent twice, and then has the effect of one."""
+
     def __init__(self, settings: Settings) -> None:
         server = settings.server or ""
         if not server.startswith(("http://", "https://")):
@@ -41,19 +60,20 @@ class Remote:
             self._http = httpx.Client(
                 base_url=f"{server.rstrip('/')}/v1",
                 headers={"Authorization": f"Bearer {settings.token}"} if settings.token else {},
-                timeout=httpx.Timeout(None, connect=10),  # loading a large graph takes minutes
+                timeout=httpx.Timeout(SILENCE_SECONDS, connect=10),
             )
         except httpx.InvalidURL as error:
             raise InputError(f"LADDERNAS_SERVER is not a URL: {error}") from None
+        self._has_answered = False  # until then, a failure is most likely a wrong address
 
     def close(self) -> None:
         self._http.close()
 
     def add_dataset(self, source: Source, name: str) -> Dataset:
-        with _form(source) as form:
+        with form_of(source) as form:
             if not isinstance(source.data, str):
                 form["data"]["name"] = name
-            return self._ask(Dataset, "POST", "datasets", **form)
+            return self._ask(Dataset, "POST", "datasets", timeout=SLOW, **form)
 
     def dataset(self, key: str) -> Dataset:
         return self._ask(Dataset, "GET", "datasets", key)
@@ -66,7 +86,8 @@ class Remote:
 
     def submit(self, key: str, options: SearchOptions) -> Search:
         body = {"dataset": key} | options.model_dump(mode="json", exclude_unset=True)
-        return self._ask(Search, "POST", "searches", json=body)
+        once = {"Idempotency-Key": secrets.token_hex(16)}
+        return self._ask(Search, "POST", "searches", json=body, headers=once)
 
     def act(self, search_id: str, action: Action) -> Search:
         return self._ask(Search, "POST", "searches", search_id, action)
@@ -80,8 +101,14 @@ class Remote:
     def delete_search(self, search_id: str) -> None:
         self._fetch("DELETE", "searches", search_id)
 
-    def top(self, search_id: str, k: int) -> list[Ranked]:
-        return self._ask(list[Ranked], "GET", "searches", search_id, "top", params={"k": k})
+    def workers(self) -> list[Worker]:
+        return self._ask(list[Worker], "GET", "workers")
+
+    def top(
+        self, search_id: str, k: int, max_parameters: int | None, max_predict_seconds: float | None
+    ) -> list[Ranked]:
+        params = _given(k=k, max_parameters=max_parameters, max_predict_seconds=max_predict_seconds)
+        return self._ask(list[Ranked], "GET", "searches", search_id, "top", params=params)
 
     def trials(self, search_id: str, offset: int, limit: int) -> TrialPage:
         params = {"offset": offset, "limit": limit}
@@ -97,37 +124,39 @@ class Remote:
         return self._homophily("searches", search_id, hops)
 
     def model(self, search_id: str, rank: int | None) -> bytes:
-        params = {"rank": rank} if rank else {}
-        return self._fetch("GET", "searches", search_id, "model", params=params)
+        path = ("searches", search_id, "model")
+        return self._fetch("GET", *path, params=_given(rank=rank), timeout=SLOW)
 
     def predictions(self, search_id: str, source: Source | None, rank: int | None) -> pa.Table:
         path = ("searches", search_id, "predictions")
-        params = {"format": "parquet", **({"rank": rank} if rank else {})}
+        params = _given(format="parquet", rank=rank)
         if source is None:
-            return from_parquet(self._fetch("GET", *path, params=params))
-        with _form(source) as form:
-            return from_parquet(self._fetch("POST", *path, params=params, **form))
+            return from_parquet(self._fetch("GET", *path, params=params, timeout=SLOW))
+        with form_of(source) as form:
+            return from_parquet(self._fetch("POST", *path, params=params, timeout=SLOW, **form))
 
     def watch(self, search_id: str) -> Iterator[Search]:
-        give_up = 0.0  # a server that never answered is not waited for
-        while True:
+        search, patience = self.status(search_id), _Patience()
+        yield search
+        while search.active:
             try:
-                with self._open("GET", "searches", search_id, "events", timeout=60) as response:
+                with self._open("GET", "searches", search_id, "events") as response:
                     for line in response.iter_lines():
-                        give_up = time.monotonic() + RECONNECT_SECONDS
                         if line.startswith("data:"):
+                            patience = _Patience()
                             yield (search := Search.model_validate_json(line.removeprefix("data:")))
-                            if not search.active:
-                                return
-            except UnavailableError:
-                if time.monotonic() > give_up:
-                    raise
-            time.sleep(0.5)
+                if search.active:
+                    raise _OutageError("The server closed the connection.")
+            except _OutageError as error:
+                if search.active:
+                    yield search.model_copy(update={"waiting": "Reconnecting to the server."})
+                    patience.wait(error)
 
     def _homophily(self, kind: str, key: str, hops: int) -> list[HopHomophily]:
         from laddernas.training.homophily import HopHomophily
 
-        return self._ask(list[HopHomophily], "GET", kind, key, "homophily", params={"hops": hops})
+        path = (kind, key, "homophily")
+        return self._ask(list[HopHomophily], "GET", *path, params={"hops": hops}, timeout=SLOW)
 
     def _ask(self, kind: type[Answer], method: str, *path: str, **request: Any) -> Answer:
         try:
@@ -136,8 +165,13 @@ class Remote:
             raise UnavailableError("The answer is not that of this version of laddernas.") from None
 
     def _fetch(self, method: str, *path: str, **request: Any) -> bytes:
-        with self._open(method, *path, **request) as response:
-            return response.read()
+        patience = _Patience()
+        while True:
+            try:
+                with self._open(method, *path, **request) as response:
+                    return response.read()
+            except _OutageError as error:
+                patience.wait(error)
 
     @contextmanager
     def _open(self, method: str, *path: str, **request: Any) -> Iterator[httpx.Response]:
@@ -147,12 +181,19 @@ class Remote:
         url = "/".join(quote(part, safe="").replace(".", "%2E") for part in path)
         try:
             with self._http.stream(method, url, **request) as response:
+                if response.status_code < 500:
+                    self._has_answered = True
                 if not response.is_success:
                     raise _refusal(response)
                 yield response
         except httpx.TransportError as error:
             host = self._http.base_url.netloc.decode()
-            raise UnavailableError(f"Cannot reach the server at {host}: {error}") from None
+            kind = _OutageError if self._has_answered else UnavailableError
+            raise kind(f"Cannot reach the server at {host}: {error}") from None
+
+
+def _given(**params: object) -> dict[str, object]:
+    return {name: value for name, value in params.items() if value is not None}
 
 
 def _refusal(response: httpx.Response) -> Exception:
@@ -161,44 +202,12 @@ def _refusal(response: httpx.Response) -> Exception:
         message = response.json()["detail"]
     except (ValueError, KeyError, TypeError):
         message = f"The server answered {response.status_code} {response.reason_phrase}."
+    # A proxy without its server, or a server without its database. But a slow call gets a 503
+    # when reading its graph ran out of memory, as it would again.
+    slow = response.request.extensions["timeout"] == SLOW.as_dict()
+    if response.status_code == 502 or (response.status_code in (503, 504) and not slow):
+        return _OutageError(message)
     if not response.is_client_error:
         return UnavailableError(message)
     kinds = {status: kind for kind, status in HTTP_STATUS.items()}
     return kinds.get(response.status_code, InputError)(message)
-
-
-@contextmanager
-def _form(source: Source) -> Iterator[dict[str, Any]]:
-    """The fields and files of an upload. A relation's name travels in its file's: NAME=FILE."""
-    fields = source.options.model_dump(mode="json", exclude_unset=True, exclude_none=True)
-    with ExitStack() as stack:
-        files = []
-        if isinstance(source.data, str):
-            fields["name"] = source.data
-        else:
-            files.append(("file", _as_file(source.data, "nodes", stack)))
-        for name, table in source.edges:
-            filename, content = _as_file(table, "edges", stack)
-            files.append(("edges", (f"{name or ''}={filename}", content)))
-        yield {"data": fields, "files": files}
-
-
-def _as_file(table: Any, stem: str, stack: ExitStack) -> tuple[str, IO[bytes]]:
-    if isinstance(table, Path):
-        if table.is_dir():
-            base = Path(stack.enter_context(TemporaryDirectory()), table.resolve().name)
-            table = Path(shutil.make_archive(str(base), "zip", table))
-        return table.name, stack.enter_context(table.open("rb"))
-    import numpy as np
-    import pyarrow as pa
-
-    from laddernas.graphs.pyg import arrays_of
-    from laddernas.graphs.reading import Reading
-    from laddernas.graphs.tables.table import from_frame
-
-    if not type(table).__module__.startswith("torch_geometric"):
-        columns = from_frame(table, stem, Reading()).columns
-        return f"{stem}.parquet", io.BytesIO(encode(pa.table(columns), "parquet")[0])
-    content = io.BytesIO()
-    np.savez(content, allow_pickle=False, **arrays_of(table))
-    return "graph.npz", content

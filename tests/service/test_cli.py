@@ -78,6 +78,21 @@ def test_an_export_predicts_as_the_service_does_and_scores_as_reported(reference
     assert right[graph.rows(TEST)].mean() == pytest.approx(search.model.test)
 
 
+def test_top_is_filtered_by_size(reference):
+    client, search = reference
+    limit = client.top(search)[0].parameters - 1
+    env = parts.environment(home=client.settings.home)
+    found = laddernas("top", search.id, "--max-parameters", limit, "--json", env=env).stdout
+    expected = [each.rank for each in client.top(search, 10_000) if each.parameters <= limit]
+    assert [each["rank"] for each in json.loads(found)] == expected[:10] != []
+
+
+def test_workers_are_listed(server):
+    with Client(server[0]) as client:
+        (worker,) = eventually(client.workers)
+    assert worker.name in laddernas("workers", env=parts.environment(server=server[0])).stdout
+
+
 def test_train_gives_one_architecture_over_seeds(server):
     env = parts.environment(server=server[0])
     arguments = ["--model", "gcn", "--hop-dims", "16,8", "--seeds", 3, "--fix", "epochs=10"]
@@ -181,3 +196,6 @@ def test_an_installed_copy_runs_a_search(env, tmp_path, origin):
     command = (site / "bin/laddernas", "search", "example", *flags(QUICK | {"candidates": 10}))
     search = json.loads(run(sys.executable, "-S", *command, "--json", env=env, cwd=tmp_path))
     assert search["state"] == "succeeded"
+    shipped = [ROOT / "laddernas/py.typed", *ROOT.glob("laddernas/api/static/**/*.*")]
+    assert ROOT / "laddernas/api/static/index.html" in shipped
+    assert [file for file in shipped if not (site / file.relative_to(ROOT)).is_file()] == []

@@ -1,0 +1,51 @@
+"""A `Source` as a multipart request."""
+
+from __future__ import annotations
+
+import io
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any
+
+from laddernas.predictions import encode
+from laddernas.sources import Source
+
+
+@contextmanager
+def form_of(source: Source) -> Iterator[dict[str, Any]]:
+    """The fields and files of an upload. A relation's name travels in its file's: NAME=FILE."""
+    fields = source.options.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+    with ExitStack() as stack:
+        files = []
+        if isinstance(source.data, str):
+            fields["name"] = source.data
+        else:
+            files.append(("file", _as_file(source.data, "nodes", stack)))
+        for name, table in source.edges:
+            filename, content = _as_file(table, "edges", stack)
+            files.append(("edges", (f"{name or ''}={filename}", content)))
+        yield {"data": fields, "files": files}
+
+
+def _as_file(table: Any, stem: str, stack: ExitStack) -> tuple[str, IO[bytes]]:
+    if isinstance(table, Path):
+        if table.is_dir():
+            base = Path(stack.enter_context(TemporaryDirectory()), table.resolve().name)
+            table = Path(shutil.make_archive(str(base), "zip", table))
+        return table.name, stack.enter_context(table.open("rb"))
+    import numpy as np
+    import pyarrow as pa
+
+    from laddernas.graphs.pyg import arrays_of
+    from laddernas.graphs.reading import Reading
+    from laddernas.graphs.tables.table import from_frame
+
+    if not any(kind.__module__.startswith("torch_geometric") for kind in type(table).__mro__):
+        columns = from_frame(table, stem, Reading()).columns
+        return f"{stem}.parquet", io.BytesIO(encode(pa.table(columns), "parquet")[0])
+    content = io.BytesIO()
+    np.savez(content, allow_pickle=False, **arrays_of(table))
+    return "graph.npz", content
