@@ -11,7 +11,7 @@ RUN pip install -c constraints.txt torch
 
 COPY pyproject.toml README.md ./
 COPY laddernas laddernas
-RUN pip install -c constraints.txt . \
+RUN pip install -c constraints.txt ".[s3]" \
     && useradd --create-home --uid 10001 laddernas \
     && install -d -o laddernas -g laddernas /data
 

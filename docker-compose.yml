@@ -7,6 +7,7 @@ x-laddernas: &laddernas
   build: .
   init: true
   restart: unless-stopped
+  stop_grace_period: 30s
   environment: &environment
     LADDERNAS_DATABASE_URL: postgresql://laddernas@postgres/laddernas
     LADDERNAS_BROKER_URL: redis://redis:6379/0
@@ -36,6 +37,7 @@ services:
   postgres:
     image: postgres:17
     restart: unless-stopped
+    stop_grace_period: 60s # for its last checkpoint
     environment:
       POSTGRES_USER: laddernas
       POSTGRES_PASSWORD: *password
@@ -72,7 +74,7 @@ services:
       - ${LADDERNAS_LISTEN:-127.0.0.1:8000}:8000
     healthcheck:
       <<: *check
-      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/health')"]
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/ready')"]
 
   coordinator:
     <<: *loop

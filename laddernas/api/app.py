@@ -6,10 +6,10 @@ import json
 import logging
 from importlib.metadata import version
 
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 
-from laddernas.api import dashboard, routes, sessions
+from laddernas.api import dashboard, operations, routes, sessions
 from laddernas.api.access import Access
 from laddernas.api.body_limit import BodyLimit
 from laddernas.api.child import Children
@@ -18,6 +18,7 @@ from laddernas.errors import InputError
 from laddernas.refusals import HTTP_STATUS, describe
 from laddernas.service import Service
 from laddernas.settings import Settings
+from laddernas.store import outages
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +33,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.add_middleware(Access, sessions=app.state.sessions)
     app.include_router(sessions.router)
     app.include_router(routes.router)
+    app.include_router(operations.router)
     dashboard.install(app)
 
     @app.get("/health")
@@ -54,16 +56,20 @@ def create_app(settings: Settings) -> FastAPI:
         return _detail(422, describe(error.errors(), lambda place: place.split(".", 1)[-1]))
 
     async def report_outage(_: Request, error: Exception) -> Response:
-        log.warning("The database failed: %s", getattr(error, "orig", error))
+        if isinstance(error, OSError):
+            log.warning("A file operation failed: %s", error)
+            return _detail(503, f"The server cannot use its files. {error.strerror or error}")
+        log.warning("%s", outages.describe(error))
         return _detail(503, "The server cannot use its database.")
 
-    for outage in routes.OUTAGES:
+    for outage in (*outages.OUTAGES, OSError):
         app.add_exception_handler(outage, report_outage)
 
-    @app.exception_handler(OSError)
-    async def report_files(_: Request, error: OSError) -> Response:
-        log.error("A file operation failed", exc_info=error)
-        return _detail(503, f"The server cannot use its files: {error.strerror or 'see its log'}.")
+    @app.exception_handler(400)
+    async def refuse_body(request: Request, error: HTTPException) -> Response:
+        if isinstance(error.__cause__, OSError):  # as when an upload fills the disk
+            return await report_outage(request, error.__cause__)
+        return _detail(400, error.detail)
 
     return app
 

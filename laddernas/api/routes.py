@@ -10,7 +10,6 @@ import pyarrow as pa
 from fastapi import APIRouter, Depends, Form, Header, Request, Response
 from fastapi.sse import EventSourceResponse
 from pydantic import Field, model_validator
-from sqlalchemy import exc
 from starlette.concurrency import run_in_threadpool
 
 from laddernas.api.child import Children
@@ -35,10 +34,10 @@ from laddernas.predictions import MEDIA_TYPES, Format, encode, escape_notice
 from laddernas.refusals import NotFoundError, refuse_booleans
 from laddernas.search.options import SearchOptions
 from laddernas.service import Service
+from laddernas.store.outages import OUTAGES
 from laddernas.training.homophily import HopHomophily
 
 EVENT_SECONDS = 0.25
-OUTAGES = (exc.OperationalError, exc.TimeoutError)  # of the database
 
 router = APIRouter(prefix="/v1")
 

@@ -3,7 +3,8 @@
 import json
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -43,18 +44,25 @@ def load(
     kept = {key: (like or {}).get(key) for key in ("unlabelled", "date_format")}
     kept = {key: value for key, value in kept.items() if value and not getattr(options, key)}
     reading = Reading(options.model_copy(update=kept), like, uploaded)
-    try:
-        with tempfile.TemporaryDirectory(prefix="laddernas-") as scratch:
-            graph = _graph(source, edges, downloads, Unpacker(Path(scratch)), reading)
+    with loading() as unpacker:
+        graph = _graph(source, edges, downloads, unpacker, reading)
         pa.default_memory_pool().release_unused()
         report = _report(graph, reading)
         # A lone surrogate in a name could be neither stored nor shown.
         json.dumps([report.model_dump(), graph.schema], ensure_ascii=False).encode()
+    return graph, report
+
+
+@contextmanager
+def loading() -> Iterator[Unpacker]:
+    """Gives a place to unpack into, and refuses for the faults that any reader may meet."""
+    try:
+        with tempfile.TemporaryDirectory(prefix="laddernas-") as scratch:
+            yield Unpacker(Path(scratch))
     except MemoryError:
         raise InputError("This graph needs more memory to load than there is.") from None
     except UnicodeError as error:
         raise InputError(f"This graph holds text that is not valid Unicode: {error}") from None
-    return graph, report
 
 
 def _graph(

@@ -1,6 +1,5 @@
 """The columns and first rows of a graph's tables, for a user who has yet to choose among them."""
 
-import tempfile
 from pathlib import Path
 
 import pyarrow as pa
@@ -8,13 +7,12 @@ import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from laddernas.graphs import folders, graph_files
-from laddernas.graphs.load import Edges, _plain
+from laddernas.graphs.load import Edges, _plain, loading
 from laddernas.graphs.options import LoadOptions
 from laddernas.graphs.reading import Reading
 from laddernas.graphs.tables import assembly, links, values
 from laddernas.graphs.tables.ends import Nodes
 from laddernas.graphs.tables.table import Table
-from laddernas.graphs.unpacking import Unpacker
 
 ROWS = 4
 CHARACTERS = 60  # of a cell
@@ -29,8 +27,7 @@ class TablePreview(BaseModel):
 def preview(path: Path, edges: Edges, options: LoadOptions) -> list[TablePreview]:
     """The node table, then the edge tables. A graph that is stored as arrays has none."""
     reading = Reading(options)
-    with tempfile.TemporaryDirectory(prefix="laddernas-") as scratch:
-        unpacker = Unpacker(Path(scratch))
+    with loading() as unpacker:
         if path.suffix.lower() == ".zip":
             path, beside = folders.choose(path.name, folders.files(unpacker.zip(path)), bool(edges))
             edges = [*edges, *((None, file) for file in beside)]

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 from laddernas.errors import InputError
 from laddernas.settings import Settings
+from laddernas.store.outages import of_files
 
 
 class Files:
@@ -25,16 +26,20 @@ class Files:
             raise InputError(f"LADDERNAS_FILES_URL cannot be used: {error}") from None
         self._local = "file" in self._fs.protocol
 
+    @of_files()
     def read(self, path: str) -> bytes:
         return self._fs.cat_file(f"{self._root}/{path}")
 
+    @of_files()
     def write(self, path: str, content: bytes) -> None:
         self._fs.pipe_file(self._new(path), content)
 
+    @of_files()
     def remove(self, folder: str) -> None:
         with suppress(FileNotFoundError):
             self._fs.rm(f"{self._root}/{folder}", recursive=True)
 
+    @of_files()
     def move_in(self, source: Path, folder: str) -> None:
         if self._local:
             shutil.move(source, self._new(folder))
@@ -52,8 +57,8 @@ class Files:
         remote = f"{self._root}/{folder}"
         with Cache(self._home / "cache", self._cache_bytes).held(
             folder.replace("/", "-"),
-            size=lambda: self._fs.du(remote),
-            fetch=lambda copy: self._fs.get(remote, str(copy), recursive=True),
+            size=of_files()(lambda: self._fs.du(remote)),
+            fetch=of_files()(lambda copy: self._fs.get(remote, str(copy), recursive=True)),
         ) as copy:
             yield copy
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import statistics
 from collections import Counter
 from collections.abc import Mapping
@@ -18,10 +19,12 @@ from laddernas.documents import (
     TrialPage,
     TrialRecord,
 )
+from laddernas.refusals import NotFoundError
 from laddernas.store import waiting
 from laddernas.store.searches import ELAPSED, one
 from laddernas.store.store import Store
 from laddernas.store.tables import datasets, finalists, searches, trials
+from laddernas.training.records import Trial
 
 _DOCUMENT = sa.select(searches, ELAPSED.label("elapsed"), datasets.c.name, datasets.c.report).join(
     datasets
@@ -36,13 +39,22 @@ _ORDER = (trials.c.reward.desc(), trials.c.hash)
 _OTHERS = (
     sa.select(
         *trials.c["hash", "hop_dims", "candidate", "parameters", "predict_seconds", "reward"],
+        trials.c.seed,
         sa.func.row_number().over(order_by=_ORDER, rows=(None, 0)).label("place"),
     )
     .where(trials.c.search_id == sa.bindparam("search"))
     .where(trials.c.stage == "explore", trials.c.reward.is_not(None))
     .where(trials.c.hash.not_in(sa.bindparam("placed", expanding=True)))
     .order_by(*_ORDER)
+    .subquery()
 )
+_MATCHES = (
+    _OTHERS.select()
+    .where(_OTHERS.c.parameters <= sa.bindparam("parameters"))
+    .where(_OTHERS.c.predict_seconds <= sa.bindparam("predict_seconds"))
+    .limit(sa.bindparam("k"))
+)
+_NO_LIMITS: dict[str, float] = {"parameters": 2**63 - 1, "predict_seconds": math.inf}
 Limits = Mapping[str, float | None]  # the most that a column may hold
 
 
@@ -62,6 +74,20 @@ def top(store: Store, search_id: str, k: int, limits: Limits | None = None) -> l
     with store.read() as connection:
         one(connection, sa.select(searches.c.id), search_id)
         return _top(connection, search_id, k, limits)
+
+
+def explored_at(store: Store, search_id: str, rank: int) -> Trial | None:
+    """The trial that gave a candidate this rank. None: the rank is a finalist's."""
+    with store.read() as connection:
+        one(connection, sa.select(searches.c.id), search_id)
+        placed = [row.hash for row in connection.execute(_FINALISTS, {"search": search_id})]
+        if rank <= len(placed):
+            return None
+        query = _OTHERS.select().offset(rank - len(placed) - 1).limit(1)
+        row = connection.execute(query, {"search": search_id, "placed": placed}).first()
+    if row is None:
+        raise NotFoundError(f"Search {search_id} has no candidate of rank {rank}.")
+    return Trial(candidate=row.candidate, seed=row.seed)
 
 
 def page(store: Store, search_id: str, offset: int, limit: int) -> TrialPage:
@@ -94,15 +120,13 @@ def widths(store: Store, search_id: str, k: int) -> list[HopWidths]:
 def _top(
     connection: sa.Connection, search_id: str, k: int, limits: Limits | None = None
 ) -> list[Ranked]:
-    most = {column: limit for column, limit in (limits or {}).items() if limit is not None}
+    most = _NO_LIMITS | {name: n for name, n in (limits or {}).items() if n is not None}
     first = connection.execute(_FINALISTS, {"search": search_id}).mappings().all()
     kept = [row for row in first if all(row[column] <= most[column] for column in most)]
     ranked = [Ranked(finalist=True, **row) for row in kept[:k]]
     if len(ranked) < k:
-        others = _OTHERS.subquery()
-        query = others.select().where(*(others.c[column] <= most[column] for column in most))
-        key = {"search": search_id, "placed": [row.hash for row in first]}
-        for row in connection.execute(query.limit(k - len(ranked)), key).mappings():
+        key = {"search": search_id, "placed": [row.hash for row in first], "k": k - len(ranked)}
+        for row in connection.execute(_MATCHES, key | most).mappings():
             rank = len(first) + row.place
             ranked.append(Ranked(rank=rank, finalist=False, validation=row.reward, **row))
     return ranked

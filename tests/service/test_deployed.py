@@ -75,6 +75,9 @@ def test_compose_publishes_only_the_api_and_checks_every_service(services):
     assert [name for name, each in services.items() if "ports" in each] == ["api"]
     assert services["api"]["ports"][0]["host_ip"] == "127.0.0.1"
     assert [name for name, each in services.items() if "healthcheck" not in each] == ["migrate"]
+    lasting = {name: each for name, each in services.items() if name != "migrate"}
+    assert {each["restart"] for each in lasting.values()} == {"unless-stopped"}
+    assert [name for name, each in lasting.items() if "stop_grace_period" not in each] == ["redis"]
     assert services["worker"]["deploy"]["resources"]["reservations"]["devices"]
     assert services["worker-cpu"]["command"] == services["worker"]["command"]
 

@@ -1,9 +1,11 @@
 """The API's own machinery: shared readings, and child processes."""
 
 import asyncio
+import errno
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from fastapi.testclient import TestClient
 
 from laddernas.api.app import create_app
@@ -41,4 +43,17 @@ def test_an_upload_past_its_share_of_memory_is_stopped_and_leaves_nothing(tmp_pa
         answer = http.post("/v1/datasets", files={"file": ("nodes.csv", b"id\n1\n")})
     assert answer.status_code == 422
     assert "takes over 20 MiB of memory" in answer.json()["detail"]
+    assert not list(tmp_path.glob("tmp/*"))
+
+
+@pytest.mark.parametrize("step", ["tempfile.SpooledTemporaryFile.write", "shutil.copyfileobj"])
+def test_an_upload_that_fills_the_disk_says_so(tmp_path, monkeypatch, step):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with TestClient(create_app(Settings(home=tmp_path)), "http://127.0.0.1") as http:
+        monkeypatch.setattr(step, full)
+        answer = http.post("/v1/datasets", files={"file": ("nodes.csv", b"id\n1\n")})
+    assert answer.status_code == 503
+    assert "No space left" in answer.json()["detail"]
     assert not list(tmp_path.glob("tmp/*"))
