@@ -146,8 +146,9 @@ def workers(as_json: bool) -> None:
         doing = f"training {each.search_id}" if each.search_id else "idle"
         heard = f"{each.last_heartbeat.astimezone():%Y-%m-%d %H:%M:%S}"
         memory = f"{each.memory_bytes / 2**30:.1f}"
-        rows.append((each.name, each.device, memory, doing if each.alive else "lost", heard))
-    out_table(("name", "device", "memory, GiB", "health", "last heard"), rows)
+        health = doing if each.alive else "lost"
+        rows.append((each.name, each.host, each.device, memory, health, heard))
+    out_table(("name", "host", "device", "memory, GiB", "health", "last heard"), rows)
 
 
 @click.command()

@@ -38,16 +38,24 @@ export function field(name, property, { choices, chosen, title = words(name) } =
 export const valuesOf = (fields) => Object.fromEntries(
   fields.map(({ name, value }) => [name, value()]).filter(([, value]) => value !== undefined));
 
-/** Mark the fields that a refusal names, as `--name` or `name:`, and go to the first. */
+/**
+ * Mark the fields that a refusal names, as `--name` or `name:`, and go to the first.
+ * Returns the message with their titles in place of those names.
+ */
 export function blame(form, message = "") {
-  const named = [...form.querySelectorAll("[name]")].filter((control) => {
-    const flag = control.name.replaceAll("_", "-");
-    const blamed = new RegExp(`--${flag}(?![\\w-])|(^|; )${control.name}[:.]`).test(message);
-    control.ariaInvalid = blamed ? "true" : null;
-    return blamed;
+  const controls = [...form.querySelectorAll("[name]")];
+  const named = [];
+  const mentions = /--([a-z-]+)(?: (?:NAME=)?FILE)?|(?<=^|; )(\w+)(?=[:.])/g;
+  const plain = message.replace(mentions, (mention, flag, name) => {
+    const control = controls.find((each) => each.name === (name ?? flag.replaceAll("-", "_")));
+    if (!control) return mention;
+    named.push(control);
+    return `“${control.closest(".field").firstChild.textContent}”`;
   });
+  for (const control of controls) control.ariaInvalid = named.includes(control) ? "true" : null;
   for (const control of named) control.closest("details")?.setAttribute("open", "");
   named[0]?.focus();
+  return plain;
 }
 
 const some = (list) => (list.length ? list : undefined);

@@ -7,12 +7,12 @@ import { card, facts, notice, table, tiles } from "./widgets.js";
 const SHOWN = 12; // of a long list
 
 export function reportCard({ report, ...dataset }) {
-  const classes = report.classes.map((name, at) => chip(name, count(dataset.class_counts[at])));
+  const classes = report.classes.map((name, at) => chip(name, `× ${count(dataset.class_counts[at])}`));
   const relations = dataset.relations.map(({ name, edges, directed, meta_path: path }) =>
     chip(name, `${count(edges)}${directed ? ", directed" : ""}${path ? ", meta-path" : ""}`));
   const split = `${count(dataset.train)} training, ${count(dataset.validation)} validation, `
     + `${count(dataset.test)} test (${report.split})`;
-  return card("Loading report", "Check that the graph was read as you meant it.",
+  return card("Loading report", `Check that ${dataset.name} was read as you meant it.`,
     report.warnings.map((warning) => notice("warning", h("strong", "Warning: "), warning)),
     tiles([
       ["Nodes", count(dataset.nodes), dataset.graphs > 1 && `in ${count(dataset.graphs)} graphs`],
@@ -38,6 +38,6 @@ const some = (chips) => h("div.chips",
 /** Columns that were read alike share a row, so a table of thousands stays short. */
 function columns(all) {
   const alike = Map.groupBy(all, (column) => `${column.read_as}\n${column.detail}`).values();
-  return table(["Read as", "Columns", "Detail"], [...alike].map((group) =>
-    [group[0].read_as, some(group.map(({ name }) => chip(name))), group[0].detail]));
+  return table(["Read as", "Columns"], [...alike].map((group) =>
+    [[group[0].read_as, h("small", group[0].detail)], some(group.map(({ name }) => chip(name)))]), "compact");
 }

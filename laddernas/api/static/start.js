@@ -4,11 +4,15 @@ import { refused, send } from "./api.js";
 import { fill, h } from "./dom.js";
 import { blame, field, propertiesOf, valuesOf } from "./fields.js";
 import { feed } from "./live.js";
+import { reportCard } from "./report.js";
 import { notice, panel } from "./widgets.js";
 
 const MAIN = { time: "Time, in seconds", candidates: "Candidates", space: "Space", metric: "Metric" };
 
-export function startCard(dataset) {
+/** The loading report, beside the form. */
+export const startCards = (dataset) => h("div.pair.uneven.tops", reportCard(dataset), startCard(dataset));
+
+function startCard(dataset) {
   const card = panel("Start a search", "With no budget, the search picks one that suits the graph.");
   const draw = (properties) => fill(card.body, form(dataset, properties));
   feed(card, () => propertiesOf("SearchRequest"), draw)(0);
@@ -28,7 +32,7 @@ function form(dataset, { dataset: _, ...properties }) {
     const body = { dataset: dataset.id, ...valuesOf([...main, ...more]) };
     send("POST", "v1/searches", body, { headers: { "Idempotency-Key": key } }).then(
       (search) => (location.hash = `#/searches/${search.id}`),
-      refused(({ message }) => (fill(problem, notice("bad", message)), blame(element, message))),
+      refused(({ message }) => fill(problem, notice("bad", blame(element, message)))),
     );
   }
   const grid = (fields) => h("div.fields", fields.map((each) => each.element));

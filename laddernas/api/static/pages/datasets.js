@@ -4,9 +4,8 @@ import { send } from "../api.js";
 import { fill, h, update } from "../dom.js";
 import { count, date } from "../format.js";
 import { follow } from "../live.js";
-import { reportCard } from "../report.js";
 import { homophilyPanel } from "../search/hops.js";
-import { startCard } from "../start.js";
+import { startCards } from "../start.js";
 import { attempt, dialog, empty, heading, table } from "../widgets.js";
 
 const COLUMNS = ["Data set", "#Nodes", "#Edges", "#Features", "#Classes", "Loaded"];
@@ -41,8 +40,7 @@ export function datasetPage(main, id) {
     fill(main,
       heading(dataset.name, h("button", { onclick: () => attempt(problem, remove()) }, "Delete")),
       problem,
-      reportCard(dataset),
-      startCard(dataset),
+      startCards(dataset),
       homophily.element);
     return () => {};
   }, 30);

@@ -4,8 +4,7 @@ import { refused, send } from "../api.js";
 import { columnFields } from "../columns.js";
 import { fill, h } from "../dom.js";
 import { blame, propertiesOf, valuesOf } from "../fields.js";
-import { reportCard } from "../report.js";
-import { startCard } from "../start.js";
+import { startCards } from "../start.js";
 import { card, heading, loading, notice } from "../widgets.js";
 
 const HEAD_BYTES = 1 << 18; // of a large text file, enough to see its columns
@@ -13,18 +12,19 @@ const LAYOUT = ["header", "encoding", "decimal"]; // options that change what th
 
 export function uploadPage(main) {
   const nodes = h("input", { type: "file", id: "nodes", required: true });
-  const edges = h("input", { type: "file", id: "edges", multiple: true });
+  const edges = h("input", { type: "file", id: "edges", name: "edges", multiple: true });
   const [chooser, more, status, result] = [h("div"), h("div"), h("div"), h("div", { tabindex: -1 })];
   const options = h("details", { hidden: true }, h("summary", "More loading options"), more);
   let fields = [];
+  let refusal; // of the last load, until the next or until other files are chosen
   let [looks, loads] = [0, 0]; // only the latest request of each kind is shown
 
   const files = () => [...nodes.files, ...edges.files];
 
-  async function showColumns() {
+  async function showColumns(newFiles) {
     const turn = ++looks;
     if (!nodes.files.length) return fill(chooser);
-    fill(chooser, loading("Reading the columns…"));
+    if (newFiles) fill(chooser, loading("Reading the columns…"));
     const layout = valuesOf(fields.filter(({ name }) => LAYOUT.includes(name)));
     const heads = await Promise.all(files().map(head));
     const [properties, tables] = await Promise.all([
@@ -34,13 +34,14 @@ export function uploadPage(main) {
     ]);
     if (turn !== looks) return;
     const focused = more.contains(document.activeElement) && document.activeElement.id;
-    const drawn = columnFields(properties, tables ?? [], valuesOf(fields));
+    const chosen = tables?.length === 0 ? {} : valuesOf(fields); // arrays have no columns
+    const drawn = columnFields(properties, tables ?? [], chosen);
     fields = drawn.fields;
     fill(chooser, drawn.main);
     fill(more, drawn.more);
     options.hidden = false;
     if (focused) document.getElementById(focused).focus();
-    blame(form, status.querySelector("[role=alert]")?.textContent);
+    if (refusal) fail(refusal);
   }
 
   function load(body) {
@@ -54,30 +55,35 @@ export function uploadPage(main) {
     };
     say("Uploading…");
     fill(result);
+    refusal = undefined;
     blame(form);
     send("POST", "v1/datasets", body, { progress }).then((dataset) => {
       if (turn !== loads) return;
       fill(status);
-      fill(result, reportCard(dataset), startCard(dataset)).focus({ preventScroll: true });
+      fill(result, startCards(dataset)).focus({ preventScroll: true });
       result.scrollIntoView();
     }, refused((error) => turn === loads && fail(error)));
   }
 
-  function fail({ message }) {
-    fill(status, notice("bad", message));
-    blame(form, message);
+  function fail(error) {
+    refusal = error;
+    fill(status, notice("bad", blame(form, error.message)));
   }
 
   function onchange({ target }) {
     // The report must never describe other files or columns than those shown.
     loads++;
     fill(result);
-    if (target.type === "file" || !status.querySelector("[role=alert]")) fill(status);
-    if (target.type === "file" || LAYOUT.includes(target.name)) showColumns().catch(refused(fail));
+    const newFiles = target.type === "file";
+    example.hidden = files().length > 0;
+    if (newFiles) refusal = undefined;
+    if (!refusal) (fill(status), blame(form));
+    if (newFiles || LAYOUT.includes(target.name)) showColumns(newFiles).catch(refused(fail));
   }
 
   const onsubmit = (event) => (event.preventDefault(), load(formOf(files(), valuesOf(fields))));
-  const example = () => load(formOf([], { name: "example" }));
+  const onclick = () => load(formOf([], { name: "example" }));
+  const example = h("button", { type: "button", onclick }, "Try the example graph");
   const form = h("form", { onsubmit, onchange },
     h("div.pair",
       picker(nodes, "Nodes", "A CSV or Parquet table with a row for each node. Or a whole graph: "
@@ -89,7 +95,7 @@ export function uploadPage(main) {
     status,
     h("div.actions",
       h("button.primary", "Load graph"),
-      h("button", { type: "button", onclick: example }, "Try the example graph")));
+      example));
   fill(main,
     heading("New search"),
     card("Your graph",

@@ -16,5 +16,5 @@ export function detailsPanels({ dataset, options, notes, created_at: created }) 
   const settings = card("Options", `Started ${date(created)}. ${notes.join(" ")}`,
     facts(given.map(([name, value]) => [words(name), text(value)])),
     h("div.actions", h("a.button", { href: `#/datasets/${dataset.id}` }, "Search this data set again")));
-  return { element: h("div.pair.uneven", place, settings), draw: () => want(0) };
+  return { element: h("div.pair.uneven.tops", place, settings), draw: () => want(0) };
 }

@@ -2,7 +2,7 @@
 
 import { axis, chartPanel, percentAxis, series } from "../charts.js";
 import { h } from "../dom.js";
-import { count, percent, plural } from "../format.js";
+import { compact, count, percent, plural } from "../format.js";
 import { empty, panel } from "../widgets.js";
 
 const CLASSES = 20; // the largest have a row and a column; the others share one
@@ -25,7 +25,7 @@ export function accuracyPanel() {
   return once(chart, ({ accuracy_by_homophily: all }) => {
     const bins = all.filter((bin) => bin.nodes);
     if (!bins.length) return chart.show(empty("Nothing to compare", "No test node has a labelled neighbour."));
-    const range = (bin) => `${Math.round(100 * bin.low)}–${Math.round(100 * bin.high)}%`;
+    const range = (bin) => `${Math.round(100 * bin.low)}–${Math.round(100 * bin.high)}`;
     const bars = (label, mark, key) =>
       series(label, mark, bins.map((bin) => bin[key]), { borderRadius: 3, maxBarThickness: 36 });
     const [first, last] = [bins[0], bins.at(-1)];
@@ -34,13 +34,13 @@ export function accuracyPanel() {
       labels: bins.map(range),
       datasets: [bars("The model", "accent", "model"), first.baseline != null && bars("GCN", "soft", "baseline")]
         .filter(Boolean),
-      x: axis("Neighbours of the same class, and nodes", (_, at) => [range(bins[at]), count(bins[at].nodes)],
+      x: axis("Same class, % (nodes)", (_, at) => [range(bins[at]), `(${compact(bins[at].nodes)})`],
         { grid: { display: false }, ticks: { autoSkip: false } }),
       y: percentAxis("Test accuracy", { min: 0, max: 1 }),
       finding: first !== last && `The model gets ${percent(last.model)} right where neighbours are most `
         + `alike, and ${percent(first.model)} where they are least (${plural(first.nodes, "node")}).`,
       tip: ({ dataset, raw }) => `${dataset.label}: ${percent(raw)}`,
-      columns: ["Same class", "#Nodes", "#The model", "#GCN"],
+      columns: ["Same class, %", "#Nodes", "#The model", "#GCN"],
       rows: bins.map((bin) => [range(bin), count(bin.nodes), percent(bin.model), percent(bin.baseline)]),
     });
   });

@@ -73,5 +73,5 @@ function phaseTable(phases, search) {
   const rows = phases.map((phase) =>
     [name(phase.name), count(phase.trials), duration(phase.end - phase.start), percent(phase.best)]);
   if (now && now !== phases.at(-1)?.name) rows.push([name(now), "–", "–", "–"]);
-  return rows.length ? table(["Phase", "#Trials", "#Time", "#Best"], rows, "phases") : empty("None has begun");
+  return rows.length ? table(["Phase", "#Trials", "#Time", "#Best"], rows, "phases.compact") : empty("None has begun");
 }

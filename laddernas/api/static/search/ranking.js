@@ -5,9 +5,10 @@ import { h } from "../dom.js";
 import { compact, duration, plural, points, words } from "../format.js";
 import { feed } from "../live.js";
 import { dialog, empty, facts, panel } from "../widgets.js";
-import { ladders } from "./ladder.js";
+import { hasHops, ladders } from "./ladder.js";
 import { noCandidates, version } from "./state.js";
 
+const LEAST_RANGE = 0.05; // of the scale, so that a tiny difference looks tiny
 const BASELINES = new Map([
   ["gcn", ["GCN", "A plain graph convolutional network"]],
   ["no_graph", ["No graph", "The nodes' own features, without the edges"]],
@@ -65,7 +66,8 @@ function ranking(ranked, { model, baselines }, url) {
       h("tbody", ranked.map(candidate)),
       h("tbody.baselines", references.map(([key, texts]) => reference(...texts, baselines[key]))))),
     h("p.hint.footnote", "* For the whole graph, estimated from multiply-adds and not timed. ",
-      "Hop 0 is the node itself. Grey rungs are layers or relations. ",
+      ranked.some((each) => each.candidate.own_dim) && "The orange rung is hop 0, the node itself. ",
+      ranked.some((each) => !hasHops(each.candidate)) && "Grey rungs are layers or relations. ",
       model ? "Finalists come first, and only they have a test score." : "Test scores and baselines come when the search ends."),
   ];
 }
@@ -73,8 +75,9 @@ function ranking(ranked, { model, baselines }, url) {
 /** Validation, its spread drawn to the scale of `scaled`, and test. */
 function scoreCells(scaled) {
   const ends = ({ validation: mean, validation_std: std }) => [mean - (std ?? 0), mean + (std ?? 0)];
-  const [low, high] = [Math.min(...scaled.flatMap(ends)), Math.max(...scaled.flatMap(ends))];
-  const place = (value) => `${(100 * (value - low)) / (high - low || 1)}%`;
+  const high = Math.max(...scaled.flatMap(ends));
+  const low = Math.min(high - LEAST_RANGE, ...scaled.flatMap(ends));
+  const place = (value) => `${(100 * (value - low)) / (high - low)}%`;
   const spread = (mean, std) => [points(mean), h("span.hint", std != null && ` ± ${points(std)}`)];
   return (score) => {
     const [from, to] = ends(score);

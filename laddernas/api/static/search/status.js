@@ -81,7 +81,7 @@ function standing(search) {
       h("strong", sentence(doing)),
       h("span", `${Math.floor(100 * search.progress)}%`),
       h("progress", { value: search.progress, class: state, "aria-label": "Progress" })),
-    waiting && notice("warning", h("strong", "Waiting: "), waiting),
+    waiting && (state === "queued" ? notice("plain", waiting) : notice("warning", h("strong", "Waiting: "), waiting)),
     failure && notice("bad", h("strong", "Why it failed: "), failure),
     state === "cancelled" && search.candidates > 0
       && notice("plain", "Finish it to get finalists, a model and predictions from what it found."),
