@@ -16,7 +16,7 @@ from pydantic import TypeAdapter
 from laddernas.store.database import NOW
 from laddernas.store.searches import ELAPSED, IS_ACTIVE, stop
 from laddernas.store.store import Store
-from laddernas.store.tables import batches, finalists, searches, trials
+from laddernas.store.tables import batches, finalists, searches, trials, workers
 from laddernas.training.records import Batch, MetricName, Result, Summary
 
 log = logging.getLogger(__name__)
@@ -243,7 +243,13 @@ def recover_from(store: Store, worker: str) -> None:
 def recover_overdue(store: Store, holder: str) -> None:
     """Take back the batches whose lease has run out, in one coordinator's searches."""
     held = batches.c.search_id.in_(sa.select(searches.c.id).filter_by(holder=holder))
-    for lost in running(store, held, batches.c.due_at < NOW):
+    overdue = held & (batches.c.due_at < NOW)
+    # A worker that lives on without renewing never heard that its claim went through.
+    later = workers.c.last_heartbeat > batches.c.due_at - store.settings.lease_seconds / 2
+    unaware = sa.exists().where(workers.c.name == batches.c.worker, later)
+    for dropped in running(store, overdue, unaware):
+        release(store, dropped)
+    for lost in running(store, overdue, ~unaware):
         fail(store, lost, "The worker died or stopped answering.")
 
 

@@ -31,6 +31,7 @@ class Broker:
                 "Set LADDERNAS_BROKER_URL to a redis:// URL. `laddernas serve` needs none."
             )
         self._redis = redis.Redis.from_url(url, **_TIMEOUTS)
+        self._news = self._redis.pubsub()
         self.celery = Celery("laddernas", broker=url)
         self.celery.conf.update(
             accept_content=["json"],
@@ -42,6 +43,7 @@ class Broker:
             broker_connection_retry_on_startup=True,
             worker_pool_start_method="spawn",  # CUDA cannot be forked
             worker_proc_alive_timeout=60,
+            worker_cancel_long_running_tasks_on_connection_loss=True,  # of late acks: none
             worker_prefetch_multiplier=1,
             worker_enable_remote_control=False,
         )
@@ -55,16 +57,16 @@ class Broker:
             for _ in range(ready - self._redis.llen(QUEUE)):
                 self.celery.send_task(TASK)
 
-    def wake_coordinator(self) -> None:
+    def wake_coordinators(self) -> None:
         with _reaching():
-            commands = self._redis.pipeline(transaction=False)
-            commands.lpush(_NEWS, 1)
-            commands.ltrim(_NEWS, 0, 0)
-            commands.execute()
+            self._redis.publish(_NEWS, "")
 
     def wait_for_news(self, seconds: float) -> None:
         with _reaching():
-            self._redis.blpop([_NEWS], seconds)
+            if not self._news.subscribed:
+                self._news.subscribe(_NEWS)
+            while self._news.get_message(timeout=seconds):
+                seconds = 0
 
 
 @contextmanager

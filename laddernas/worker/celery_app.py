@@ -73,7 +73,7 @@ class _TrainingProcess:
             with self._outage:
                 while time.monotonic() < until and self._worker.work():
                     with Outage():
-                        self._broker.wake_coordinator()
+                        self._broker.wake_coordinators()
         except Exception:  # such as a spoilt CUDA context
             log.exception("The training process cannot go on, and will be replaced")
             self.stop()
@@ -92,6 +92,7 @@ class _TrainingProcess:
 @signals.setup_logging.connect
 def _keep_our_logging(**_: object) -> None:
     """Celery leaves logging alone if this signal has a receiver."""
+    billiard.get_logger().propagate = True
 
 
 @signals.worker_process_init.connect

@@ -74,19 +74,53 @@ def family(process):
     return []
 
 
+class Part:
+    """A process that can be stopped, killed, frozen and started again, with its children."""
+
+    def __init__(self, command, stop=signal.SIGTERM, ready=lambda: True, **how):
+        self._command, self._stop, self._how = list(map(str, command)), stop, how
+        self.ready, self.process = ready, None
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def start(self):
+        if self.process is None or self.process.poll() is not None:
+            self.process = subprocess.Popen(self._command, **self._how)
+            eventually(self.ready)
+
+    def signal(self, number):
+        _signal(family(self.process) if self.process.poll() is None else [], number)
+
+    def kill(self):
+        self.signal(signal.SIGKILL)
+        self.process.wait()
+
+    def stop(self, number=None):
+        """Its exit status."""
+        started = family(self.process) if self.process.poll() is None else []
+        _signal(started, signal.SIGCONT)
+        self.process.send_signal(number or self._stop)
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(20)
+        _signal(started, signal.SIGKILL)
+        return self.process.wait()
+
+
+def _signal(processes, number):
+    for each in processes:
+        with suppress(psutil.NoSuchProcess):
+            each.send_signal(number)
+
+
 @contextmanager
 def running(command, stop=signal.SIGTERM, **how):
-    with subprocess.Popen(list(map(str, command)), **how) as process:
-        try:
-            yield process
-        finally:
-            started = family(process) if process.poll() is None else []
-            process.send_signal(stop)
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(20)
-            for each in started:
-                with suppress(psutil.NoSuchProcess):
-                    each.kill()
+    with Part(command, stop, **how) as part:
+        yield part.process
 
 
 def postgres_programs():
@@ -95,34 +129,47 @@ def postgres_programs():
     return found and Path(found).resolve().parent
 
 
-@contextmanager
-def postgres(durable):
-    """A throw-away server's URL, without a database's name."""
+def postgres_part(folder, durable):
+    """A server that keeps its data in an empty folder, and its URL without a database's name."""
     programs, port = postgres_programs(), free_port()
-    with tempfile.TemporaryDirectory() as folder:
-        how = {"cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        if os.geteuid() == 0:  # Postgres refuses to run as root
-            shutil.chown(folder, "nobody")
-            how["user"] = "nobody"
-        setup = [programs / "initdb", "-D", folder, "-U", "tester", "-A", "trust", "-E", "UTF8"]
-        subprocess.run([*setup, "--no-sync"], check=True, **how)
-        start = [programs / "postgres", "-D", folder, "-p", port, "-h", "127.0.0.1", "-k", ""]
-        ready = [programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
-        with running(start if durable else [*start, "-F"], stop=signal.SIGINT, **how):
-            eventually(lambda: subprocess.run(ready).returncode == 0)
-            yield f"postgresql://tester@127.0.0.1:{port}"
+    how = {"cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    if os.geteuid() == 0:  # Postgres refuses to run as root
+        shutil.chown(folder, "nobody")
+        how["user"] = "nobody"
+    setup = [programs / "initdb", "-D", folder, "-U", "tester", "-A", "trust", "-E", "UTF8"]
+    subprocess.run([*setup, "--no-sync"], check=True, **how)
+    start = [programs / "postgres", "-D", folder, "-p", port, "-h", "127.0.0.1", "-k", ""]
+    probe = [programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
+    part = Part(
+        start if durable else [*start, "-F"],
+        signal.SIGINT,
+        lambda: subprocess.run(probe).returncode == 0,
+        **how,
+    )
+    return part, f"postgresql://tester@127.0.0.1:{port}"
 
 
-@contextmanager
-def redis():
-    """A throw-away server's URL."""
+def redis_part(folder):
+    """A server that saves nothing, and its URL."""
     port = free_port()
     command = ["redis-server", "--port", port, "--bind", "127.0.0.1", "--save", ""]
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        running(command, cwd=folder, stdout=subprocess.DEVNULL),
-    ):
-        yield f"redis://127.0.0.1:{port}/0"
+    return Part(command, cwd=folder, stdout=subprocess.DEVNULL), f"redis://127.0.0.1:{port}/0"
+
+
+@contextmanager
+def _throw_away(make):
+    with tempfile.TemporaryDirectory() as folder:
+        part, url = make(folder)
+        with part:
+            yield url
+
+
+def postgres(durable):
+    return _throw_away(lambda folder: postgres_part(folder, durable))
+
+
+def redis():
+    return _throw_away(redis_part)
 
 
 def ranking(top):
