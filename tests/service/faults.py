@@ -42,8 +42,11 @@ class Victim:
 
         return eventually(found)
 
+    def waits_for(self, reason):
+        return reason in (ranking.get(self.site.store, self.id).waiting or "")
+
     def says(self, reason):
-        self.until(lambda: reason in (ranking.get(self.site.store, self.id).waiting or ""))
+        self.until(lambda: self.waits_for(reason))
 
     def freeze_in_a_batch(self, part, worker):
         """Stop a part at a moment when that worker holds a batch, and give the batch's row."""
@@ -191,6 +194,14 @@ def file_store_full(search, site):
 
 
 @deployed
+def database_disk_full(search, site):
+    with site.database_disk.full([site.postgres]):
+        search.until(lambda: site.postgres.process.poll() or search.waits_for("The database failed"))
+    site.postgres.start()  # it stops if it cannot write its log
+    search.may_retry = False
+
+
+@deployed
 def all_stopped_and_started(search, site):
     """SIGTERM hands the batches back, and frees the search at once."""
     search.freeze_a_worker()
@@ -222,8 +233,9 @@ def child_of_embedded_killed(search, site):
 
 @embedded
 def embedded_disk_full(search, site):
+    site.sql("PRAGMA wal_checkpoint(TRUNCATE)")  # else SQLite writes over its old log for a while
     with site.disk.full([site.api]):
-        search.says("full" if site.disk.real else "")
+        search.says("is full" if site.disk.real else "has stopped")
         time.sleep(site.store.settings.lease_seconds + 0.5)
         assert site.get(f"/v1/searches/{search.id}").json()["waiting"]
     search.may_retry = False
