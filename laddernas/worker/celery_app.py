@@ -58,16 +58,16 @@ class _TrainingProcess:
 
         settings, index, found = Settings.read(), billiard.current_process().index, devices()
         name, device = f"{os.environ[_FAMILY]}-{index}", found[index % len(found)]
-        self._stopping, self._outage, self._duty = threading.Event(), Outage(), ExitStack()
+        self._stopping, self._outage, self.duty = threading.Event(), Outage(), ExitStack()
         self._broker = Broker(settings)
         self._worker = Worker(Store(settings), device, name, stopping=self._stopping.is_set)
-        self._duty.enter_context(self._worker.on_duty())
-        self.leaving = threading.Thread(target=self._leave, daemon=True)
-        self.leaving.start()
-        signal.signal(signal.SIGTERM, self.stop)
+        self.duty.enter_context(self._worker.on_duty())
+        threading.Thread(target=self._exit_when_stopped, daemon=True).start()
         log.info("Ready to train", extra={"worker": name, "device": device})
 
     def work(self) -> None:
+        # Not at the start: Celery sets a handler of its own after that.
+        signal.signal(signal.SIGTERM, lambda *_: self._stopping.set())
         until = time.monotonic() + SHIFT_SECONDS
         try:
             with self._outage:
@@ -76,16 +76,13 @@ class _TrainingProcess:
                         self._broker.wake_coordinators()
         except Exception:  # such as a spoilt CUDA context
             log.exception("The training process cannot go on, and will be replaced")
-            self.stop()
+            self._stopping.set()
 
-    def stop(self, *_: object) -> None:
-        self._stopping.set()
-
-    def _leave(self) -> None:
-        """Hand the batch back and exit, even if training is in a long step."""
+    def _exit_when_stopped(self) -> None:
+        """For when the parent does not end us, or waits for a long step of training."""
         self._stopping.wait()
-        self._worker.busy.acquire(timeout=GRACE_SECONDS)
-        self._duty.close()
+        time.sleep(GRACE_SECONDS)
+        self.duty.close()
         os._exit(0)
 
 
@@ -109,8 +106,7 @@ def _stop_children(**_: object) -> None:
 
 @signals.worker_process_shutdown.connect
 def _stop_child(**_: object) -> None:
-    _TrainingProcess.current.stop()
-    _TrainingProcess.current.leaving.join()
+    _TrainingProcess.current.duty.close()
 
 
 @shared_task(name=TASK)

@@ -37,7 +37,7 @@ class Worker:
         """
         self._store, self._name, self._holder, self._stopping = store, name, holder, stopping
         self.trainers = Trainers(store, device)
-        self.busy = threading.Lock()
+        self._busy = threading.Lock()
         self._job: Job | None = None
         self._last_worked = self._last_seen = -math.inf
 
@@ -56,7 +56,7 @@ class Worker:
 
     def work(self) -> bool:
         """Do the next batch. False: there is none."""
-        with self.busy:
+        with self._busy:
             claim = not self._stopping() and batches.claim(self._store, self._holder, self._name)
             if not claim:
                 return False
@@ -74,11 +74,11 @@ class Worker:
         if now - self._last_seen > self._store.settings.lease_seconds / 5:
             self._show_alive()
         idle = now - self._last_worked > IDLE_SECONDS
-        if idle and self.trainers.kept and self.busy.acquire(blocking=False):
+        if idle and self.trainers.kept and self._busy.acquire(blocking=False):
             try:
                 self.trainers.release()
             finally:
-                self.busy.release()
+                self._busy.release()
 
     def _keep_lease(self) -> None:
         if (job := self._job) is None:
