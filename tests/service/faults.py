@@ -196,7 +196,9 @@ def file_store_full(search, site):
 @deployed
 def database_disk_full(search, site):
     with site.database_disk.full([site.postgres]):
-        search.until(lambda: site.postgres.process.poll() or search.waits_for("The database failed"))
+        search.until(
+            lambda: site.postgres.process.poll() or search.waits_for("The database failed")
+        )
     site.postgres.start()  # it stops if it cannot write its log
     search.may_retry = False
 

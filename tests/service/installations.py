@@ -83,7 +83,9 @@ class Installation:
     def start(self, *command):
         self._logs.append(self._folder / f"{len(self._logs)}.log")
         log = self._stack.enter_context(self._logs[-1].open("ab"))
-        return self._stack.enter_context(Part(command, env=self.env, stdout=subprocess.DEVNULL, stderr=log))
+        return self._stack.enter_context(
+            Part(command, env=self.env, stdout=subprocess.DEVNULL, stderr=log)
+        )
 
     def settle(self):
         """Wait until every part is ready."""

@@ -11,38 +11,13 @@ from laddernas.errors import InputError
 from laddernas.graphs.load import load
 from laddernas.refusals import ConflictError
 from laddernas.search.coordinator import Coordinator
-from laddernas.search.options import SearchOptions, settle
 from laddernas.settings import Settings
 from laddernas.store import batches, datasets, plans, ranking, searches, tables
-from laddernas.store.batches import Outcome
 from laddernas.store.store import Store
-from laddernas.training.records import Batch
 from laddernas.worker.worker import Worker
 from tests.service import parts
 from tests.service.parts import QUICK, laddernas
-
-
-def submit(store, holder=None, **options):
-    dataset = datasets.add(store, "example", *load("example"))
-    settled, notes = settle(SearchOptions(**QUICK | options), dataset.report.facts)
-    return searches.create(store, dataset.id, settled, notes, holder)
-
-
-def change(store, table, **values):
-    with store.write() as connection:
-        connection.execute(table.update().values(**values))
-
-
-def rewards(claim):
-    return [Outcome(0.5)] * len(Batch.model_validate_json(claim.spec).trials)
-
-
-def work_through(store, search_id):
-    coordinator, worker = Coordinator(store, embedded=False), Worker(store, "cpu")
-    while ranking.get(store, search_id).active:
-        coordinator.step()
-        worker.work()
-    return ranking.get(store, search_id)
+from tests.service.steps import change, rewards, submit, work_through
 
 
 def test_migrations_give_the_declared_schema(store):
