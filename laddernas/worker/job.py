@@ -93,7 +93,8 @@ class Job:
             ends = (batch.deadline, claim.elapsed + batch.allowance)
             batch = batch.model_copy(update={"deadline": min(e for e in ends if e is not None)})
         for trial in batch.trials[len(outcomes) :]:
-            if not self._persist(partial(batches.save, self._store, claim, outcomes)):
+            save = partial(batches.save, self._store, claim, outcomes)
+            if len(outcomes) > len(claim.outcomes) and not self._persist(save):
                 raise CutShortError
             required = batch.required and all(each.reward is None for each in outcomes)
             alone = batch.model_copy(update={"trials": [trial], "required": required})

@@ -23,11 +23,11 @@ SECRET = "no-log-may-show-this"
 class Disk:
     """A folder that can be filled: a small file system of its own, if we may mount one."""
 
-    def __init__(self, folder, stack):
+    def __init__(self, folder, stack, may_mount):
         self.folder = folder
         folder.mkdir()
         mount = ["mount", "-t", "tmpfs", "-o", "size=1g", "tmpfs", folder]
-        self.real = subprocess.run(mount, stderr=subprocess.DEVNULL).returncode == 0
+        self.real = may_mount and subprocess.run(mount, stderr=subprocess.DEVNULL).returncode == 0
         if self.real:
             stack.callback(subprocess.run, ["umount", "--lazy", folder], check=True)
 
@@ -53,15 +53,15 @@ class Disk:
 class Installation:
     """`laddernas serve` on SQLite or, with `coordinators`, a deployment on Postgres and Redis."""
 
-    def __init__(self, stack, workers=0, coordinators=0, **settings):
+    def __init__(self, stack, workers=0, coordinators=0, on_disk=False, **settings):
         self._stack, self._logs = stack, []
         self._folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         self._folder.chmod(0o755)  # Postgres runs as another user
-        self.disk = Disk(self._folder / "home", stack)
+        self.disk = Disk(self._folder / "home", stack, not on_disk)
         settings |= {"home": self.disk.folder, "token": SECRET}
         if coordinators:
-            self.database_disk = Disk(self._folder / "postgres", stack)
-            self.postgres, server = parts.postgres_part(self.database_disk.folder, durable=False)
+            self.database_disk = Disk(self._folder / "postgres", stack, not on_disk)
+            self.postgres, server = parts.postgres_part(self.database_disk.folder, durable=on_disk)
             self.redis, settings["broker_url"] = parts.redis_part(self._folder)
             settings["database_url"] = server.replace("@", f":{SECRET}@") + "/postgres"
             stack.enter_context(self.postgres)

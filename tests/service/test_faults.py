@@ -2,9 +2,12 @@
 
 import json
 import shutil
+import signal
+import sys
 from contextlib import ExitStack
 
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from tests.service import faults, parts
 from tests.service.installations import SECRET, Installation
@@ -39,6 +42,37 @@ def test_a_deployed_search_endures(deployment, undisturbed, fault):
 @pytest.mark.parametrize("fault", faults.EMBEDDED)
 def test_an_embedded_search_endures(embedded, undisturbed, fault):
     assert faults.endure(embedded, faults.EMBEDDED[fault])[0] == undisturbed
+
+
+def test_a_candidate_that_kills_its_process_is_marked_alone_and_counted(deployment, undisturbed):
+    # One of the last, so that the strategy has no use for its reward.
+    explored = [trial for trial in undisturbed["trials"] if trial[1] == "explore"]
+    number, stage, guilty, seed, _ = min(explored[-50:], key=lambda trial: trial[-1])
+    script = parts.ROOT / "tests/service/deadly_worker.py"
+    with ExitStack() as stack:
+        for part in deployment.workers:
+            part.signal(signal.SIGSTOP)
+            stack.callback(part.signal, signal.SIGCONT)
+        stack.callback(deployment.start(sys.executable, script, "worker", guilty).stop)
+        search = deployment.client.submit(deployment.dataset, **faults.SEARCH)
+        found = faults.record(deployment, search.id)
+    differing = [trial for trial in found["trials"] if trial not in undisturbed["trials"]]
+    assert differing == [(number, stage, guilty, seed, None)]
+    assert found["top"] == undisturbed["top"]
+    (marked,) = deployment.get(f"/v1/searches/{search.id}/trials?offset={number}&limit=1").json()[
+        "items"
+    ]
+    assert "memory" in marked["error"]
+    samples = {
+        (sample.name.removeprefix("laddernas_"), *sample.labels.values()): sample.value
+        for family in text_string_to_metric_families(deployment.get("/metrics").text)
+        for sample in family.samples
+    }
+    assert samples["failed_trials_total", search.id] == 1
+    assert samples["retries_total", search.id] == 4
+    assert samples["trials_total", search.id] == len(undisturbed["trials"])
+    assert samples["searches", "succeeded"] >= 2
+    assert deployment.get("/ready").status_code == 200
 
 
 def test_logs_are_json_and_hold_no_secret(deployment, embedded, undisturbed):

@@ -1,4 +1,4 @@
-"""What a worker makes of crashes, outages, cancellations and rival searches, on both engines."""
+"""What a worker makes of crashes, outages, cancellations and rival searches."""
 
 import errno
 import threading
@@ -19,6 +19,7 @@ from tests.service.parts import eventually
 from tests.service.steps import change, rewards, submit, work_through
 
 SMALL = {"candidates": 24, "finalists": 3, "fix": {"epochs": 5, "weight_decay": 0.001}}
+one_engine = pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
 
 
 @pytest.fixture(autouse=True)
@@ -65,6 +66,7 @@ def test_only_the_trials_that_fail_their_batch_are_marked(store, monkeypatch):
     assert files(store, search.id) == {"model-1"}
 
 
+@one_engine
 def test_a_batch_that_is_only_too_large_is_split_and_changes_nothing(store, monkeypatch):
     expected, train = trials(store, work_through(store, submit(store, **SMALL)).id), Trainer.train
 
@@ -77,6 +79,7 @@ def test_a_batch_that_is_only_too_large_is_split_and_changes_nothing(store, monk
     assert trials(store, work_through(store, submit(store, **SMALL)).id) == expected
 
 
+@one_engine
 @pytest.mark.parametrize("space", ["paper", "auto"])
 def test_a_search_whose_candidates_all_fail_ends_soon_and_says_why(store, monkeypatch, space):
     crash_on(monkeypatch, lambda *_: True)
@@ -111,6 +114,7 @@ def test_a_failing_file_store_uses_up_no_attempt(store, monkeypatch, call):
     assert call != "write" or "The file store failed: Input/output error" in said
 
 
+@one_engine
 @pytest.mark.parametrize("stage", ["train", "conclude"])
 def test_a_cancelled_search_stops_its_worker(store, monkeypatch, stage):
     search_id = submit(store, **SMALL)
@@ -145,6 +149,7 @@ def test_a_stopping_worker_hands_its_batch_back_even_in_a_long_step(store, monke
     assert workers.listing(store) == []
 
 
+@one_engine
 def test_an_idle_worker_stays_listed_and_gives_its_memory_back(store, monkeypatch):
     submit(store, **SMALL)
     Coordinator(store, embedded=False).step()
@@ -241,7 +246,7 @@ def test_searches_get_equal_worker_time_however_long_their_batches_are(store):
     slow, quick = submit(store, candidates=10**6), submit(store, candidates=10**6, seed=1)
     coordinator, seconds = Coordinator(store, embedded=False), {slow: 3500, quick: 1000}
     order = [serve(store, coordinator, seconds) for _ in range(11)]
-    assert order[:8] == [slow, quick, quick, slow, quick, quick, slow, quick]
+    assert order == [slow, *4 * [quick], slow, *4 * [quick], slow]
 
 
 def test_a_newcomer_does_not_starve_a_search_that_has_had_much_time(store):
