@@ -26,6 +26,7 @@ MAX_FAILURES = 4  # after which the next of them counts as failed
 BACK_OFF = 0.5  # seconds after a failure
 OUTAGE_BACK_OFF = 2.0
 TURN_KEPT = 0.5  # seconds for which a search keeps its turn while its next batches are made
+_HINT = "It may have run out of memory."
 
 
 class Outcome(NamedTuple):
@@ -237,7 +238,7 @@ def running(store: Store, *conditions: sa.ColumnElement[bool]) -> list[Attempt]:
 def recover_from(store: Store, worker: str) -> None:
     """A restarted process need not wait for the lease of the one that it replaces."""
     for lost in running(store, batches.c.worker == worker):
-        fail(store, lost, "The training process died, which most often means too little memory.")
+        fail(store, lost, f"The training process died. {_HINT}")
 
 
 def recover_overdue(store: Store, holder: str) -> None:
@@ -250,7 +251,7 @@ def recover_overdue(store: Store, holder: str) -> None:
     for dropped in running(store, overdue, unaware):
         release(store, dropped)
     for lost in running(store, overdue, ~unaware):
-        fail(store, lost, "The worker died or stopped answering.")
+        fail(store, lost, f"The worker died or stopped answering. {_HINT}")
 
 
 def _change(store: Store, change: sa.Update, held: Attempt, **values: object) -> bool:
