@@ -1,6 +1,6 @@
 """How a deployment scales: two one-thread workers against one, and with training left out.
 
-python -m benchmarks.scale [--seconds 15]
+python -m benchmarks.scale [--share 1]
 
 Postgres is durable and on disk. Each rate is that of a search under way, by the trials that the
 database has recorded. Each part's CPU time is given per trial.
@@ -24,6 +24,9 @@ SEARCHES = {
     "paper, random": {"space": "paper", "strategy": "random"},
     "auto": {},
 }
+# Trials to time. One worker and two train the same ones.
+TRAINED = {"paper, reinforce": 10_000, "auto": 120}
+UNTRAINED = {"paper, reinforce": 50_000, "paper, random": 50_000, "auto": 3_000}
 
 
 def cpu_seconds(group: list) -> float:
@@ -34,7 +37,7 @@ def cpu_seconds(group: list) -> float:
     return total
 
 
-def rate(site: Installation, dataset: str, name: str, label: str, seconds: float) -> float:
+def rate(site: Installation, dataset: str, name: str, label: str, count: int) -> float:
     search = site.client.submit(dataset, candidates=10_000_000, **SEARCHES[name])
     groups = {
         "workers": site.workers,
@@ -43,18 +46,13 @@ def rate(site: Installation, dataset: str, name: str, label: str, seconds: float
         "Redis": [site.redis],
     }
 
-    def recorded() -> int:
-        return site.sql("SELECT candidates FROM searches WHERE id = :id", id=search.id).candidates
+    def on_reaching(least: int) -> tuple[int, float, dict[str, float]]:
+        query = "SELECT candidates FROM searches WHERE id = :id AND candidates > :least"
+        (recorded,) = eventually(lambda: site.sql(query, id=search.id, least=least), 600)
+        return recorded, time.perf_counter(), {k: cpu_seconds(v) for k, v in groups.items()}
 
-    def after_next_batch() -> tuple[int, float, dict[str, float]]:
-        before = recorded()
-        count = eventually(lambda: (now := recorded()) > before and now)
-        return count, time.perf_counter(), {k: cpu_seconds(group) for k, group in groups.items()}
-
-    for _ in range(4):  # each worker has its hop features by then
-        first, started, cpu_before = after_next_batch()
-    time.sleep(seconds)
-    last, ended, cpu = after_next_batch()
+    first, started, cpu_before = on_reaching(count // 5)  # workers have their hop features by then
+    last, ended, cpu = on_reaching(max(first, count))
     site.client.cancel(search)
     speed = (last - first) / (ended - started)
     costs = [f"{k} {1000 * (cpu[k] - cpu_before[k]) / (last - first):.3f}" for k in groups]
@@ -65,25 +63,27 @@ def rate(site: Installation, dataset: str, name: str, label: str, seconds: float
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--graph", default="cora")
-    parser.add_argument("--seconds", type=float, default=15, help="of each measurement")
+    parser.add_argument("--share", type=float, default=1, help="of the usual number of trials")
     arguments = parser.parse_args()
     with ExitStack() as stack:
         site = Installation(stack, coordinators=1, on_disk=True)
         dataset = site.client.add_dataset(graph_file(arguments.graph)).id
 
-        def with_another(command: list, label: str, names: list[str]) -> dict[str, float]:
+        def with_another(command: list, label: str, counts: dict[str, int]) -> dict[str, float]:
             site.workers.append(site.start(*command, "worker"))
             site.settle()
-            return {name: rate(site, dataset, name, label, arguments.seconds) for name in names}
+            return {
+                name: rate(site, dataset, name, label, int(arguments.share * count))
+                for name, count in counts.items()
+            }
 
-        trained = ["paper, reinforce", "auto"]
-        one = with_another([LADDERNAS], "one worker", trained)
-        two = with_another([LADDERNAS], "two workers", trained)
+        one = with_another([LADDERNAS], "one worker", TRAINED)
+        two = with_another([LADDERNAS], "two workers", TRAINED)
         while site.workers:
             site.workers.pop().stop()
         pretender = [sys.executable, Path(__file__).with_name("scale_worker.py")]
-        bare = with_another(pretender, "no training", list(SEARCHES))
-    for name in trained:
+        bare = with_another(pretender, "no training", UNTRAINED)
+    for name in TRAINED:
         print(
             f"{name}: two workers are {two[name] / one[name]:.2f} times as fast as one. "
             f"The coordinator and Postgres could feed {bare[name] / one[name]:,.0f}."
