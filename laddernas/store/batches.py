@@ -137,10 +137,10 @@ _GIVE_WAY = _THIS_SEARCH.values(
     turn_at=_turn_no_sooner(NOW + sa.bindparam("took", type_=sa.Double))
 )
 _DONE = _HELD.values(state="done", due_at=NOW + TURN_KEPT)
-_AT_WORK = sa.exists().where(
+AT_WORK = sa.exists().where(
     batches.c.search_id == searches.c.id, batches.c.state == "running", batches.c.outage.is_(None)
 )
-_STOP_CLOCK = _THIS_SEARCH.where(~_AT_WORK).values(seconds=ELAPSED, running_since=None)
+_STOP_CLOCK = _THIS_SEARCH.where(~AT_WORK).values(seconds=ELAPSED, running_since=None)
 
 
 def waiting(store: Store) -> int:

@@ -1,10 +1,13 @@
 """Keeping a lease while another thread is busy."""
 
+import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from laddernas.store.outages import Outage
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -15,8 +18,11 @@ def heartbeat(beat: Callable[[], object], seconds: float) -> Iterator[None]:
     def run() -> None:
         outage = Outage()
         while not done.wait(seconds):
-            with outage:
-                beat()
+            try:
+                with outage:
+                    beat()
+            except Exception:  # work would go on without a lease if this thread ended
+                log.exception("A heartbeat failed")
 
     thread = threading.Thread(target=run, name="heartbeat", daemon=True)
     thread.start()

@@ -14,11 +14,12 @@ from pydantic_core import to_json
 
 from laddernas.graphs.facts import Facts
 from laddernas.search.options import SearchOptions
-from laddernas.store.batches import Outcome
+from laddernas.store.batches import AT_WORK, Outcome
 from laddernas.store.database import NOW, insert_many
 from laddernas.store.searches import ELAPSED, IS_ACTIVE, stop
 from laddernas.store.store import Store
 from laddernas.store.tables import batches, datasets, plans, searches, trials
+from laddernas.store.workers import ALIVE
 from laddernas.training.records import Batch
 
 
@@ -116,9 +117,21 @@ def adopt(store: Store, search_id: str, holder: str, embedded: bool) -> Adopted 
 
 
 def renew(store: Store, holder: str, outage: str | None) -> None:
-    values = {"lease_until": NOW + store.settings.lease_seconds, "outage": outage}
+    """Also keeps a search's clock from counting the time for which no worker could be had."""
+    could_work = sa.false() if outage else sa.exists().where(ALIVE)
+    ticking = searches.c.running_since.is_not(None) & (AT_WORK | could_work)
+    renewal = (
+        searches.update()
+        .filter_by(holder=holder)
+        .values(
+            lease_until=NOW + store.settings.lease_seconds,
+            outage=outage,
+            seconds=ELAPSED,
+            running_since=sa.case((ticking, NOW)),
+        )
+    )
     with store.write() as connection:
-        connection.execute(searches.update().filter_by(holder=holder).values(values))
+        connection.execute(renewal)
 
 
 def release(store: Store, holder: str, *, pause: bool) -> None:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import psutil
+from sqlalchemy.exc import OperationalError
 
 from laddernas.store import ranking
 from laddernas.worker.broker import QUEUE, TASK, Broker
@@ -195,11 +196,10 @@ def file_store_full(search, site):
 
 @deployed
 def database_disk_full(search, site):
-    with site.database_disk.full([site.postgres]):
-        search.until(
-            lambda: site.postgres.process.poll() or search.waits_for("The database failed")
-        )
-    site.postgres.start()  # it stops if it cannot write its log
+    # Postgres crashes if the write that fails is to its log.
+    with site.database_disk.full([site.postgres]), suppress(OperationalError):
+        search.says("The database failed")
+    eventually(lambda: site.postgres.start() or site.postgres.ready())
     search.may_retry = False
 
 

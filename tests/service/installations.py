@@ -5,10 +5,11 @@ import resource
 import shutil
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import psutil
 import sqlalchemy as sa
 
 from laddernas import Client
@@ -40,7 +41,8 @@ class Disk:
                 size = shutil.disk_usage(self.folder).used + room
                 return subprocess.run(["mount", "-o", f"remount,size={size}", self.folder])
             for process in (each for part in writers for each in parts.family(part.process)):
-                process.rlimit(resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
+                with suppress(psutil.NoSuchProcess):
+                    process.rlimit(resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
             return subprocess.CompletedProcess((), 0)
 
         eventually(lambda: resize(0).returncode == 0)  # refused if more was written meanwhile

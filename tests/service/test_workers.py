@@ -2,6 +2,7 @@
 
 import errno
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,7 +11,7 @@ import sqlalchemy as sa
 from laddernas.memory import memory_limit
 from laddernas.refusals import ConflictError
 from laddernas.search.coordinator import Coordinator
-from laddernas.store import batches, ranking, searches, tables, workers
+from laddernas.store import batches, plans, ranking, searches, tables, workers
 from laddernas.store.files import Files
 from laddernas.training.trainer import Trainer
 from laddernas.worker import job, worker
@@ -215,6 +216,24 @@ def test_a_waiting_search_says_why(store):
     assert ranking.get(store, first).seconds == stopped  # waiting uses none of its budget
 
 
+@pytest.mark.parametrize(
+    ("worker_lives", "outage", "ticks"),
+    [(True, None, True), (False, None, False), (True, "The broker failed", False)],
+)
+def test_a_time_budget_is_spent_only_while_work_is_possible(store, worker_lives, outage, ticks):
+    search_id, coordinator = submit(store), Coordinator(store, embedded=False)
+    coordinator.step()
+    batches.release(store, batches.claim(store, None))
+    if worker_lives:
+        workers.beat(store, "worker", "cpu")
+    change(store, tables.searches, running_since=1000, lease_until=1005)  # a long outage ago
+    plans.renew(store, coordinator.name, outage)
+    before = ranking.get(store, search_id).seconds
+    time.sleep(0.01)
+    assert 5 <= before < 100
+    assert (ranking.get(store, search_id).seconds > before) == ticks
+
+
 def test_a_lost_batch_counts_as_a_failure_only_if_its_worker_fell_silent(store):
     submit(store)
     coordinator = Coordinator(store, embedded=False)
@@ -245,8 +264,8 @@ def serve(store, coordinator, seconds):
 def test_searches_get_equal_worker_time_however_long_their_batches_are(store):
     slow, quick = submit(store, candidates=10**6), submit(store, candidates=10**6, seed=1)
     coordinator, seconds = Coordinator(store, embedded=False), {slow: 3500, quick: 1000}
-    order = [serve(store, coordinator, seconds) for _ in range(11)]
-    assert order == [slow, *4 * [quick], slow, *4 * [quick], slow]
+    order = [serve(store, coordinator, seconds) for _ in range(12)]
+    assert order == 3 * [slow, quick, quick, quick]
 
 
 def test_a_newcomer_does_not_starve_a_search_that_has_had_much_time(store):
