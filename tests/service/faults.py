@@ -281,6 +281,8 @@ def endure(site, fault, after=1):
             fault(search, site)
             break
         except TooLateError:
+            for part in site.coordinators + site.workers:
+                part.start()
             site.settle()
     else:
         raise TooLateError

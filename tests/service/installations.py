@@ -1,7 +1,6 @@
 """Whole installations, whose parts can be made to fail. The tests and the benchmarks share them."""
 
 import json
-import resource
 import shutil
 import subprocess
 import tempfile
@@ -36,20 +35,22 @@ class Disk:
     def full(self, writers):
         """Where it cannot be really full, its `writers` get a limit on the size of their files."""
 
-        def resize(room):
+        def leave(room):
             if self.real:
                 size = shutil.disk_usage(self.folder).used + room
-                return subprocess.run(["mount", "-o", f"remount,size={size}", self.folder])
+                remount = ["mount", "-o", f"remount,size={size}", self.folder]
+                return subprocess.run(remount).returncode == 0
             for process in (each for part in writers for each in parts.family(part.process)):
+                limit = ["prlimit", f"--pid={process.pid}", f"--fsize={room}:"]
                 with suppress(psutil.NoSuchProcess):
-                    process.rlimit(resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
-            return subprocess.CompletedProcess((), 0)
+                    subprocess.run(limit, user=process.uids().real)
+            return True
 
-        eventually(lambda: resize(0).returncode == 0)  # refused if more was written meanwhile
+        eventually(lambda: leave(0))  # refused if more was written meanwhile
         try:
             yield
         finally:
-            resize(1 << 30).check_returncode()
+            eventually(lambda: leave(1 << 30))
 
 
 class Installation:
