@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from itertools import groupby
 
 import sqlalchemy as sa
@@ -15,7 +16,9 @@ from laddernas.store.tables import searches, trials
 MOMENTS = 200  # spans of time in a history
 SAMPLE = 500  # candidates drawn behind a Pareto front
 
-_SCORED = (trials.c.stage == "explore") & trials.c.reward.is_not(None)
+# Null but for a candidate. A WHERE would use the ranking's index, and read the table out of order.
+_REWARD = sa.case((trials.c.stage == "explore", trials.c.reward))
+_VALIDATION = _REWARD.label("validation")
 
 
 class Moment(BaseModel):
@@ -58,7 +61,7 @@ class Tradeoffs(BaseModel):
 
 
 def history(store: Store, search_id: str) -> History:
-    mine, reward = trials.c.search_id == search_id, sa.case((_SCORED, trials.c.reward))
+    mine = trials.c.search_id == search_id
     with store.read() as connection:
         total = _total(connection, search_id)
         last = connection.scalar(
@@ -71,9 +74,9 @@ def history(store: Store, search_id: str) -> History:
                 trials.c.phase,
                 sa.func.max(trials.c.elapsed).label("seconds"),
                 sa.func.count().label("trials"),
-                sa.func.count(reward).label("candidates"),
-                sa.func.max(reward).label("best"),
-                sa.func.avg(reward).label("mean"),
+                sa.func.count(_REWARD).label("candidates"),
+                sa.func.max(_REWARD).label("best"),
+                sa.func.avg(_REWARD).label("mean"),
             )
             .where(mine, trials.c.number < total)
             .group_by("span", trials.c.phase)
@@ -102,30 +105,40 @@ def history(store: Store, search_id: str) -> History:
 
 
 def tradeoffs(store: Store, search_id: str) -> Tradeoffs:
-    costs, reward = trials.c["parameters", "predict_seconds"], trials.c.reward
-    mine = (trials.c.search_id == search_id) & _SCORED
-    points = sa.select(*costs, reward.label("validation")).where(mine)
+    mine, costs = trials.c.search_id == search_id, trials.c["parameters", "predict_seconds"]
     with store.read() as connection:
         total = _total(connection, search_id)
-        spaced = range(0, total, total // SAMPLE + 1)
-        sample = connection.execute(points.where(trials.c.number.in_(spaced))).mappings().all()
+        spaced = trials.c.number.in_(range(0, total, total // SAMPLE + 1))
+        rows = connection.execute(sa.select(*costs, _VALIDATION).where(mine, spaced)).mappings()
+        sample = [Point(**row) for row in rows if row.validation is not None]
         cheapest = connection.execute(
-            sa.select(reward, *map(sa.func.min, costs))
+            sa.select(_VALIDATION, *(sa.func.min(cost).label(cost.name) for cost in costs))
             .where(mine)
-            .group_by(reward)
-            .order_by(reward.desc())
+            .group_by("validation")
+            .order_by(sa.desc("validation"))
         ).all()
-        whole = points.add_columns(*trials.c["hash", "hop_dims", "candidate"])
-        fronts = {}
-        for at, cost in enumerate(costs, start=1):
-            front, least = [], math.inf
-            for row in cheapest:
-                if row[at] < least:
-                    least = row[at]
-                    first = whole.where(reward == row[0], cost == least).order_by(trials.c.hash)
-                    front.append(FrontPoint(**connection.execute(first.limit(1)).mappings().one()))
-            fronts[cost.name] = front[::-1]
-    return Tradeoffs(sample=[Point(**row) for row in sample], fronts=fronts)
+        fronts = {cost.name: _front(connection, search_id, cost, cheapest) for cost in costs}
+    return Tradeoffs(sample=sample, fronts=fronts)
+
+
+def _front(
+    connection: sa.Connection, search_id: str, cost: sa.ColumnElement, cheapest: Sequence[sa.Row]
+) -> list[FrontPoint]:
+    """`cheapest` has the least cost of each reward, from the best reward down."""
+    first = (
+        sa.select(trials, _VALIDATION)
+        .filter_by(search_id=search_id, stage="explore", reward=sa.bindparam("score"))
+        .where(cost == sa.bindparam("least"))
+        .order_by(trials.c.hash)
+        .limit(1)
+    )
+    front, least = [], math.inf
+    for row in cheapest:
+        if row.validation is not None and getattr(row, cost.name) < least:
+            least = getattr(row, cost.name)
+            found = connection.execute(first, {"score": row.validation, "least": least})
+            front.append(FrontPoint(**found.mappings().one()))
+    return front[::-1]
 
 
 def _total(connection: sa.Connection, search_id: str) -> int:

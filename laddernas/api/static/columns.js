@@ -20,14 +20,20 @@ function choicesFor(name, [nodes, ...edges]) {
 
 /** The fields, with the values in `chosen`, and the elements that hold them. */
 export function columnFields({ file, edges, ...properties }, tables, chosen) {
-  const fields = Object.entries(properties).map(([name, property]) => field(name, property, {
-    choices: choicesFor(name, tables),
-    chosen: chosen[name],
-    title: MAIN[name],
-  }));
+  const fields = Object.entries(properties).map(([name, property]) =>
+    field(name, property, {
+      choices: choicesFor(name, tables),
+      chosen: chosen[name],
+      title: MAIN[name],
+    }),
+  );
   const isMain = ({ name }) => tables.length > 0 && name in MAIN;
   const isList = ({ element }) => element.matches("fieldset");
-  const grid = (some) => h("div.fields", some.map((each) => each.element));
+  const grid = (some) =>
+    h(
+      "div.fields",
+      some.map((each) => each.element),
+    );
   const rest = fields.filter((each) => !isMain(each));
   return {
     fields,
@@ -37,9 +43,18 @@ export function columnFields({ file, edges, ...properties }, tables, chosen) {
 }
 
 function preview({ name, columns, rows }) {
-  const line = (tag) => (cells) => h("tr", cells.slice(0, SHOWN).map((cell) => h(tag, cell)));
+  const line = (tag) => (cells) =>
+    h(
+      "tr",
+      cells.slice(0, SHOWN).map((cell) => h(tag, cell)),
+    );
   const rest = columns.length > SHOWN && `the first ${SHOWN} of ${count(columns.length)} columns`;
-  return h("figure",
+  return h(
+    "figure",
     h("figcaption", name, rest && h("small", rest)),
-    h("div.scroll", h("table.preview", h("thead", line("th")(columns)), h("tbody", rows.map(line("td"))))));
+    h(
+      "div.scroll",
+      h("table.preview", h("thead", line("th")(columns)), h("tbody", rows.map(line("td")))),
+    ),
+  );
 }

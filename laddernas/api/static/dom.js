@@ -49,6 +49,7 @@ function match(node, model) {
 }
 
 function set(element, name, value) {
-  if (name === "style") element.style.cssText = value; // the CSP forbids the attribute
+  if (name === "style")
+    element.style.cssText = value; // the CSP forbids the attribute
   else element.setAttribute(name, value);
 }

@@ -22,8 +22,12 @@ export function field(name, property, { choices, chosen, title = words(name) } =
   const attributes = { name, id: `field-${name}`, "aria-describedby": hint.id };
   if (schema.type === "array" && choices) {
     const boxes = choices.map((value) =>
-      h("input", { type: "checkbox", name, value, checked: chosen?.includes(value) }));
-    const list = h("div.boxes", boxes.map((box) => h("label", box, box.value)));
+      h("input", { type: "checkbox", name, value, checked: chosen?.includes(value) }),
+    );
+    const list = h(
+      "div.boxes",
+      boxes.map((box) => h("label", box, box.value)),
+    );
     const value = () => some(boxes.filter((box) => box.checked).map((box) => box.value));
     return { name, value, element: h("fieldset.field", h("legend", title), list, hint) };
   }
@@ -35,8 +39,10 @@ export function field(name, property, { choices, chosen, title = words(name) } =
   return { name, value, element: h("div.field", label, control, hint) };
 }
 
-export const valuesOf = (fields) => Object.fromEntries(
-  fields.map(({ name, value }) => [name, value()]).filter(([, value]) => value !== undefined));
+export const valuesOf = (fields) =>
+  Object.fromEntries(
+    fields.map(({ name, value }) => [name, value()]).filter(([, value]) => value !== undefined),
+  );
 
 /**
  * Mark the fields that a refusal names, as `--name` or `name:`, and go to the first.
@@ -62,9 +68,12 @@ const some = (list) => (list.length ? list : undefined);
 const shown = (value) => (value === true ? "yes" : value === false ? "no" : value);
 
 function select(attributes, choices, chosen, usual) {
-  const control = h("select", attributes,
+  const control = h(
+    "select",
+    attributes,
     usual == null && h("option", "Automatic"),
-    choices.map((choice) => h("option", { selected: choice === (chosen ?? usual) }, shown(choice))));
+    choices.map((choice) => h("option", { selected: choice === (chosen ?? usual) }, shown(choice))),
+  );
   const value = () => choices[control.selectedIndex - (usual == null ? 1 : 0)];
   return [control, () => (value() === usual ? undefined : value())];
 }
@@ -85,12 +94,14 @@ function input(attributes, schema, chosen, usual) {
 function parsed(text, schema) {
   if (schema.type === "array") return text.split(",").map((item) => item.trim());
   if (schema.type !== "object") return text;
-  return Object.fromEntries(text.split(/,(?=\s*\w+\s*=)/).map((pair) => {
-    const [key, ...value] = pair.split("=").map((part) => part.trim());
-    try {
-      return [key, JSON.parse(value.join("="))];
-    } catch {
-      return [key, value.join("=")];
-    }
-  }));
+  return Object.fromEntries(
+    text.split(/,(?=\s*\w+\s*=)/).map((pair) => {
+      const [key, ...value] = pair.split("=").map((part) => part.trim());
+      try {
+        return [key, JSON.parse(value.join("="))];
+      } catch {
+        return [key, value.join("=")];
+      }
+    }),
+  );
 }

@@ -22,7 +22,10 @@ export async function follow(main, url, build, seconds = 1) {
   const fail = (error) => {
     if (draw && error.passing) return fill(outage, `${error.message} Trying again…`);
     if (!error.passing) visit.end();
-    fill(main, failure(error, () => location.reload()));
+    fill(
+      main,
+      failure(error, () => location.reload()),
+    );
   };
   signal.addEventListener("abort", () => fill(outage));
   document.addEventListener("visibilitychange", () => refresh(), { signal });
@@ -34,9 +37,10 @@ export async function follow(main, url, build, seconds = 1) {
   }
 }
 
-/** Returns `want(version)`, which loads and draws a panel whenever the version is new. */
-export function feed(panel, load, draw) {
+/** Returns `want(version)`, which loads and draws a panel, or several, whenever the version is new. */
+export function feed(panels, load, draw) {
   const { signal } = visit;
+  const show = (state) => [panels].flat().forEach((panel) => panel.show(state()));
   let wanted, busy;
   async function run() {
     const [version, started] = [wanted, performance.now()];
@@ -47,7 +51,7 @@ export function feed(panel, load, draw) {
     if (wanted !== undefined && wanted !== version && !signal.aborted) run();
   }
   function fail(error) {
-    panel.show(failure(error, () => (panel.show(loading()), run())));
+    show(() => failure(error, () => (show(loading), run())));
     if (!error.status) wanted = undefined; // ask again once the server is back
   }
   return (version) => {

@@ -24,6 +24,7 @@ let shown;
 
 function open(page, ...parameters) {
   visit.end();
+  document.title = "laddernas";
   page(main, ...parameters);
 }
 

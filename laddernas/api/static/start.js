@@ -7,20 +7,31 @@ import { feed } from "./live.js";
 import { reportCard } from "./report.js";
 import { notice, panel } from "./widgets.js";
 
-const MAIN = { time: "Time, in seconds", candidates: "Candidates", space: "Space", metric: "Metric" };
+const MAIN = {
+  time: "Time, in seconds",
+  candidates: "Candidates",
+  space: "Space",
+  metric: "Metric",
+};
 
 /** The loading report, beside the form. */
-export const startCards = (dataset) => h("div.pair.uneven.tops", reportCard(dataset), startCard(dataset));
+export const startCards = (dataset) =>
+  h("div.pair.uneven.tops", reportCard(dataset), startCard(dataset));
 
 function startCard(dataset) {
-  const card = panel("Start a search", "With no budget, the search picks one that suits the graph.");
+  const card = panel(
+    "Start a search",
+    "With no budget, the search picks one that suits the graph.",
+  );
   const draw = (properties) => fill(card.body, form(dataset, properties));
   feed(card, () => propertiesOf("SearchRequest"), draw)(0);
   return card.element;
 }
 
 function form(dataset, { dataset: _, ...properties }) {
-  const main = Object.entries(MAIN).map(([name, title]) => field(name, properties[name], { title }));
+  const main = Object.entries(MAIN).map(([name, title]) =>
+    field(name, properties[name], { title }),
+  );
   const more = Object.entries(properties)
     .filter(([name]) => !(name in MAIN))
     .map(([name, property]) => field(name, property));
@@ -35,12 +46,19 @@ function form(dataset, { dataset: _, ...properties }) {
       refused(({ message }) => fill(problem, notice("bad", blame(element, message)))),
     );
   }
-  const grid = (fields) => h("div.fields", fields.map((each) => each.element));
-  const element = h("form", { onsubmit, oninput: () => (key = newKey()) },
+  const grid = (fields) =>
+    h(
+      "div.fields",
+      fields.map((each) => each.element),
+    );
+  const element = h(
+    "form",
+    { onsubmit, oninput: () => (key = newKey()) },
     grid(main),
     h("details", h("summary", "More search options"), grid(more)),
     problem,
-    h("div.actions", h("button.primary", "Start search")));
+    h("div.actions", h("button.primary", "Start search")),
+  );
   return element;
 }
 

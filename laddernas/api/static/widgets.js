@@ -39,11 +39,18 @@ export const notice = (tone, ...content) =>
 export const badge = (state) => h(`span.badge.${state}`, words(state));
 
 export const tiles = (items) =>
-  h("dl.tiles", items.map(([name, value, detail]) =>
-    h("div", h("dt", name), h("dd", value, detail && h("small", detail)))));
+  h(
+    "dl.tiles",
+    items.map(([name, value, detail]) =>
+      h("div", h("dt", name), h("dd", value, detail && h("small", detail))),
+    ),
+  );
 
 export const facts = (pairs) =>
-  h("dl.facts", pairs.map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  h(
+    "dl.facts",
+    pairs.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 
 /** A table that scrolls sideways if it must. A name that starts with # is a column of numbers. */
 export function table(names, rows, kind = "plain") {
@@ -57,9 +64,12 @@ export function table(names, rows, kind = "plain") {
 
 /** Resolves to whether the user chose `action`. With none, it only informs. */
 export function dialog(title, content, action) {
-  const buttons = h("form.actions", { method: "dialog" },
+  const buttons = h(
+    "form.actions",
+    { method: "dialog" },
     h("button", { autofocus: true }, action ? "Keep it" : "Close"),
-    action && h("button.danger", { value: "yes" }, action));
+    action && h("button.danger", { value: "yes" }, action),
+  );
   const element = h("dialog", { "aria-label": title }, h("h2", title), content, buttons);
   document.querySelector("main").append(element);
   element.showModal();

@@ -14,15 +14,22 @@ import { tradeoffPanels } from "../search/tradeoffs.js";
 // Each panel has an `element`, and a `draw` that is given the search every second.
 const TABS = [
   ["", "Results", (url) => [historyPanels(url), rankingPanel(url), tradeoffPanels(url)]],
-  ["/graph", "The graph, explained", (url, search) => [
-    pair(homophilyPanel(url, search.dataset), widthsPanel(url)),
-    pair(accuracyPanel(), confusionPanel()),
-  ]],
+  [
+    "/graph",
+    "The graph, explained",
+    (url, search) => [
+      pair(homophilyPanel(url, search.dataset), widthsPanel(url)),
+      pair(accuracyPanel(), confusionPanel()),
+    ],
+  ],
   ["/details", "Details", (_, search) => [detailsPanels(search)]],
 ];
 
 const pair = (...panels) => ({
-  element: h("div.pair", panels.map((panel) => panel.element)),
+  element: h(
+    "div.pair",
+    panels.map((panel) => panel.element),
+  ),
   draw: (search) => panels.forEach((panel) => panel.draw(search)),
 });
 
@@ -30,13 +37,21 @@ export function searchPage(main, id) {
   const url = `v1/searches/${id}`;
   follow(main, url, (search, refresh) => {
     const status = statusPanel(url, refresh);
-    const tabs = TABS.map(([path, title, build]) => (
-      { link: h("a", { href: `#/searches/${id}${path}` }, title), body: h("div"), build }
-    ));
-    fill(main,
+    const tabs = TABS.map(([path, title, build]) => ({
+      link: h("a", { href: `#/searches/${id}${path}` }, title),
+      body: h("div"),
+      build,
+    }));
+    fill(
+      main,
       status.element,
-      h("nav.tabs", { "aria-label": "Views of the search" }, tabs.map((tab) => tab.link)),
-      tabs.map((tab) => tab.body));
+      h(
+        "nav.tabs",
+        { "aria-label": "Views of the search" },
+        tabs.map((tab) => tab.link),
+      ),
+      tabs.map((tab) => tab.body),
+    );
 
     function draw() {
       const open = tabs.find((tab) => tab.link.hash === location.hash) ?? tabs[0];
@@ -46,7 +61,10 @@ export function searchPage(main, id) {
       }
       if (!open.panels) {
         open.panels = open.build(url, search);
-        fill(open.body, open.panels.map((panel) => panel.element));
+        fill(
+          open.body,
+          open.panels.map((panel) => panel.element),
+        );
       }
       for (const panel of [status, ...open.panels]) panel.draw(search);
     }

@@ -30,12 +30,22 @@ export function signInPage(main, goOn) {
   const onsubmit = (event) => (event.preventDefault(), attempt(problem, signIn()));
   remember(false);
   document.title = "Sign in · laddernas";
-  fill(main, h("form.card.sign-in", { onsubmit },
-    h("h1", "Sign in"),
-    h("p.hint", "This server needs the token that it was started with, as ",
-      h("code", "LADDERNAS_TOKEN"), "."),
-    h("label.field", h("span", "Token"), token),
-    problem,
-    h("button.primary", "Sign in")));
+  fill(
+    main,
+    h(
+      "form.card.sign-in",
+      { onsubmit },
+      h("h1", "Sign in"),
+      h(
+        "p.hint",
+        "This server needs the token that it was started with, as ",
+        h("code", "LADDERNAS_TOKEN"),
+        ".",
+      ),
+      h("label.field", h("span", "Token"), token),
+      problem,
+      h("button.primary", "Sign in"),
+    ),
+  );
   token.focus();
 }

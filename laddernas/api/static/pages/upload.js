@@ -13,7 +13,12 @@ const LAYOUT = ["header", "encoding", "decimal"]; // options that change what th
 export function uploadPage(main) {
   const nodes = h("input", { type: "file", id: "nodes", required: true });
   const edges = h("input", { type: "file", id: "edges", name: "edges", multiple: true });
-  const [chooser, more, status, result] = [h("div"), h("div"), h("div"), h("div", { tabindex: -1 })];
+  const [chooser, more, status, result] = [
+    h("div"),
+    h("div"),
+    h("div"),
+    h("div", { tabindex: -1 }),
+  ];
   const options = h("details", { hidden: true }, h("summary", "More loading options"), more);
   let fields = [];
   let refusal; // of the last load, until the next or until other files are chosen
@@ -57,12 +62,15 @@ export function uploadPage(main) {
     fill(result);
     refusal = undefined;
     blame(form);
-    send("POST", "v1/datasets", body, { progress }).then((dataset) => {
-      if (turn !== loads) return;
-      fill(status);
-      fill(result, startCards(dataset)).focus({ preventScroll: true });
-      result.scrollIntoView();
-    }, refused((error) => turn === loads && fail(error)));
+    send("POST", "v1/datasets", body, { progress }).then(
+      (dataset) => {
+        if (turn !== loads) return;
+        fill(status);
+        fill(result, startCards(dataset)).focus({ preventScroll: true });
+        result.scrollIntoView();
+      },
+      refused((error) => turn === loads && fail(error)),
+    );
   }
 
   function fail(error) {
@@ -84,25 +92,44 @@ export function uploadPage(main) {
   const onsubmit = (event) => (event.preventDefault(), load(formOf(files(), valuesOf(fields))));
   const onclick = () => load(formOf([], { name: "example" }));
   const example = h("button", { type: "button", onclick }, "Try the example graph");
-  const form = h("form", { onsubmit, onchange },
-    h("div.pair",
-      picker(nodes, "Nodes", "A CSV or Parquet table with a row for each node. Or a whole graph: "
-        + "NPZ, GraphML, GML, GEXF or a zipped folder."),
-      picker(edges, "Edges", "A table with a row for each edge. Choose several for several "
-        + "relations. A whole graph needs none.")),
+  const form = h(
+    "form",
+    { onsubmit, onchange },
+    h(
+      "div.pair",
+      picker(
+        nodes,
+        "Nodes",
+        "A CSV or Parquet table with a row for each node. Or a whole graph: " +
+          "NPZ, GraphML, GML, GEXF or a zipped folder.",
+      ),
+      picker(
+        edges,
+        "Edges",
+        "A table with a row for each edge. Choose several for several " +
+          "relations. A whole graph needs none.",
+      ),
+    ),
     chooser,
     options,
     status,
-    h("div.actions",
-      h("button.primary", "Load graph"),
-      example));
-  fill(main,
+    h("div.actions", h("button.primary", "Load graph"), example),
+  );
+  fill(
+    main,
     heading("New search"),
-    card("Your graph",
-      ["Leave a label blank to have it predicted. Or search a ",
-        h("a", { href: "#/datasets" }, "stored data set"), " again."],
-      form),
-    result);
+    card(
+      "Your graph",
+      [
+        "Leave a label blank to have it predicted. Or search a ",
+        h("a", { href: "#/datasets" }, "stored data set"),
+        " again.",
+      ],
+      form,
+    ),
+    result,
+  );
+  propertiesOf("Upload").catch(refused(fail)); // so that a sign-in comes before files are chosen
 }
 
 function picker(input, title, hint) {
@@ -114,8 +141,13 @@ function picker(input, title, hint) {
     input.dispatchEvent(new Event("change", { bubbles: true }));
   }
   input.setAttribute("aria-describedby", `hint-${input.id}`);
-  return h("div.field.picker", { ondrop, ondragover: (event) => event.preventDefault() },
-    h("label", { for: input.id }, title), input, h("small", { id: `hint-${input.id}` }, hint));
+  return h(
+    "div.field.picker",
+    { ondrop, ondragover: (event) => event.preventDefault() },
+    h("label", { for: input.id }, title),
+    input,
+    h("small", { id: `hint-${input.id}` }, hint),
+  );
 }
 
 function formOf([nodes, ...edges], values) {

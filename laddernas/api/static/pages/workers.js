@@ -8,16 +8,26 @@ import { badge, empty, heading, table } from "../widgets.js";
 const COLUMNS = ["Worker", "Health", "Device", "#Memory", "Search", "Started", "Last heard"];
 
 export function workersPage(main) {
-  follow(main, "v1/workers", () => {
-    const list = h("section.card");
-    fill(main, heading("Workers"), list);
-    return (workers) => update(list, workers.length
-      ? table(COLUMNS, workers.map(row), "stacking")
-      : empty("No workers", [
-        "Searches wait until there is one. In a deployment, start one with ",
-        h("code", "laddernas worker"), ".",
-      ]));
-  }, 2);
+  follow(
+    main,
+    "v1/workers",
+    () => {
+      const list = h("section.card");
+      fill(main, heading("Workers"), list);
+      return (workers) =>
+        update(
+          list,
+          workers.length
+            ? table(COLUMNS, workers.map(row), "stacking")
+            : empty("No workers", [
+                "Searches wait until there is one. In a deployment, start one with ",
+                h("code", "laddernas worker"),
+                ".",
+              ]),
+        );
+    },
+    2,
+  );
 }
 
 const row = ({ alive, search_id: search, ...worker }) => [

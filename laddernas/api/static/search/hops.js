@@ -12,29 +12,55 @@ const NEAR_CHANCE = 0.03; // a smaller difference from chance is not remarked on
 
 /** `url` is a search's or a data set's. */
 export function homophilyPanel(url, { class_counts: counts }) {
-  const chart = chartPanel("Homophily by hop", "How often a node this many hops away has the same class.");
+  const chart = chartPanel(
+    "Homophily by hop",
+    "How often a node this many hops away has the same class.",
+  );
   const labels = counts.reduce((sum, n) => sum + n, 0);
   const chance = counts.reduce((sum, n) => sum + (n / labels) ** 2, 0);
-  const want = feed(chart, () => get(`${url}/homophily`), (all) => {
-    const hops = all.filter((each) => each.nodes > FEW * all[0].nodes);
-    if (!hops.length) return chart.show(empty("Nothing to compare", "No two labelled nodes are connected."));
-    chart.plot({
-      type: "bar",
-      labels: hops.map((each) => each.hop),
-      datasets: [
-        series("By chance", "second", hops.map(() => chance), { type: "line", pointRadius: 0, borderDash: [5, 4] }),
-        series("Same class", "accent", hops.map((each) => each.mean), { borderRadius: 3, maxBarThickness: 44 }),
-      ],
-      x: axis("Hop", (_, at) => hops[at].hop, { grid: { display: false }, ticks: { maxTicksLimit: 16 } }),
-      y: percentAxis("Same class", { min: 0, max: 1 }),
-      finding: finding(hops, chance),
-      tip: ({ dataIndex: at }) => `${percent(hops[at].mean)}, over ${plural(hops[at].nodes, "node")}`,
-      columns: ["#Hop", "#Same class", "#Nodes sampled"],
-      rows: hops.map((each) => [each.hop, percent(each.mean), count(each.nodes)]),
-    });
-  });
+  const want = feed(
+    chart,
+    () => get(`${url}/homophily`),
+    (all) => {
+      const hops = all.filter((each) => each.nodes > FEW * all[0].nodes);
+      if (!hops.length)
+        return chart.show(empty("Nothing to compare", "No two labelled nodes are connected."));
+      chart.plot({
+        type: "bar",
+        labels: hops.map((each) => each.hop),
+        datasets: [
+          series(
+            "By chance",
+            "second",
+            hops.map(() => chance),
+            { type: "line", pointRadius: 0, borderDash: [5, 4] },
+          ),
+          series(
+            "Same class",
+            "accent",
+            hops.map((each) => each.mean),
+            { borderRadius: 3, maxBarThickness: 44 },
+          ),
+        ],
+        x: axis("Hop", (_, at) => hops[at].hop, {
+          grid: { display: false },
+          ticks: { maxTicksLimit: 16 },
+        }),
+        y: percentAxis("Same class", { min: 0, max: 1 }),
+        finding: finding(hops, chance),
+        tip: ({ dataIndex: at }) =>
+          `${percent(hops[at].mean)}, over ${plural(hops[at].nodes, "node")}`,
+        columns: ["#Hop", "#Same class", "#Nodes sampled"],
+        rows: hops.map((each) => [each.hop, percent(each.mean), count(each.nodes)]),
+      });
+    },
+  );
   // Test labels count once the search has ended.
-  return { element: chart.element, want, draw: ({ state }) => want(["succeeded", "failed"].includes(state)) };
+  return {
+    element: chart.element,
+    want,
+    draw: ({ state }) => want(["succeeded", "failed"].includes(state)),
+  };
 }
 
 function finding(hops, chance) {
@@ -43,42 +69,83 @@ function finding(hops, chance) {
   if (mean < chance - NEAR_CHANCE) return `${start}: edges tend to join unlike nodes.`;
   if (mean < chance + NEAR_CHANCE) return `${start}: a neighbour is no likelier to be alike.`;
   const faded = hops.find((each) => each.mean < chance + NEAR_CHANCE);
-  return faded ? `${start}. That lead is gone by hop ${faded.hop}.` : `${start}. Every hop keeps a lead.`;
+  return faded
+    ? `${start}. That lead is gone by hop ${faded.hop}.`
+    : `${start}. Every hop keeps a lead.`;
 }
 
 export function widthsPanel(url) {
-  const chart = chartPanel("Widths by hop", "The room that the best 100 candidates give to each hop.");
+  const chart = chartPanel(
+    "Widths by hop",
+    "The room that the best 100 candidates give to each hop.",
+  );
   let search;
-  const want = feed(chart, () => get(`${url}/widths`), (hops) => {
-    if (!hops.length) {
-      return chart.show(search.best ? empty("No hops", "The best candidates use none.") : noCandidates(search));
-    }
-    const most = hops[0].candidates;
-    const bubbles = hops.flatMap(({ hop, counts }) => Object.entries(counts).map(([width, n]) => (
-      { x: hop, y: Math.log2(width), r: 2 + 10 * Math.sqrt(n / most), text: `${plural(n, "candidate")} of width ${width}` }
-    )));
-    const medians = hops.map(({ hop, median }) => ({ x: hop, y: Math.log2(median), text: `Median ${figure(median)}` }));
-    const powers = bubbles.map(({ y }) => y);
-    const widest = hops.reduce((a, b) => (b.median > a.median ? b : a));
-    const whole = (format) => (value) => (Number.isInteger(value) && value >= 0 ? format(value) : null);
-    chart.plot({
-      type: "bubble",
-      datasets: [
-        series("Median", "accent", medians, { type: "line", pointRadius: 3 }),
-        series("Candidates, by area", "soft", bubbles, { backgroundColor: colour("soft", "70"), borderWidth: 0 }),
-      ],
-      x: axis("Hop", whole(String), { type: "linear", min: 0.5, max: hops.length + 0.5, ticks: { precision: 0, maxTicksLimit: 16 } }),
-      y: axis("Width", whole((power) => compact(2 ** power)), {
-        min: Math.min(...powers) - 0.7,
-        max: Math.max(...powers) + 0.7,
-        ticks: { stepSize: 1, maxTicksLimit: 14, includeBounds: false },
-      }),
-      finding: `No hop is wider than hop ${widest.hop}, with a median of ${figure(widest.median)}. `
-        + `The furthest, hop ${hops.length}, is used by ${plural(hops.at(-1).candidates, "candidate")}.`,
-      tip: ({ raw }) => raw.text,
-      columns: ["#Hop", "#Candidates", "#Median width", "#Mean width"],
-      rows: hops.map((each) => [each.hop, count(each.candidates), figure(each.median), figure(each.mean)]),
-    });
-  });
+  const want = feed(
+    chart,
+    () => get(`${url}/widths`),
+    (hops) => {
+      if (!hops.length) {
+        return chart.show(
+          search.best ? empty("No hops", "The best candidates use none.") : noCandidates(search),
+        );
+      }
+      const most = hops[0].candidates;
+      const bubbles = hops.flatMap(({ hop, counts }) =>
+        Object.entries(counts).map(([width, n]) => ({
+          x: hop,
+          y: Math.log2(width),
+          r: 2 + 10 * Math.sqrt(n / most),
+          text: `${plural(n, "candidate")} of width ${width}`,
+        })),
+      );
+      const medians = hops.map(({ hop, median }) => ({
+        x: hop,
+        y: Math.log2(median),
+        text: `Median ${figure(median)}`,
+      }));
+      const widest = hops.reduce((a, b) => (b.median > a.median ? b : a));
+      const room = hops.every((each) => each.median === widest.median)
+        ? `Every hop has a median width of ${figure(widest.median)}.`
+        : `The median width peaks at hop ${widest.hop}, with ${figure(widest.median)}.`;
+      const deepest = plural(hops.at(-1).candidates, "candidate");
+      const powers = bubbles.map(({ y }) => y);
+      const whole = (format) => (value) =>
+        Number.isInteger(value) && value >= 0 ? format(value) : null;
+      chart.plot({
+        type: "bubble",
+        datasets: [
+          series("Median", "accent", medians, { type: "line", pointRadius: 3 }),
+          series("Candidates, by area", "soft", bubbles, {
+            backgroundColor: colour("soft", "70"),
+            borderWidth: 0,
+          }),
+        ],
+        x: axis("Hop", whole(String), {
+          type: "linear",
+          min: 0.5,
+          max: hops.length + 0.5,
+          ticks: { stepSize: 1, maxTicksLimit: 16, includeBounds: false },
+        }),
+        y: axis(
+          "Width",
+          whole((power) => compact(2 ** power)),
+          {
+            min: Math.min(...powers) - 0.7,
+            max: Math.max(...powers) + 0.7,
+            ticks: { stepSize: 1, maxTicksLimit: 14, includeBounds: false },
+          },
+        ),
+        finding: `${room} The furthest, hop ${hops.length}, is used by ${deepest}.`,
+        tip: ({ raw }) => raw.text,
+        columns: ["#Hop", "#Candidates", "#Median width", "#Mean width"],
+        rows: hops.map((each) => [
+          each.hop,
+          count(each.candidates),
+          figure(each.median),
+          figure(each.mean),
+        ]),
+      });
+    },
+  );
   return { element: chart.element, draw: (latest) => want(version((search = latest))) };
 }

@@ -16,65 +16,132 @@ const BASELINES = new Map([
 ]);
 
 export function rankingPanel(url) {
-  const limit = (name, step) => h("input", { name, step, type: "number", min: 0, placeholder: "any" });
-  const filters = h("form.filters", { oninput: () => draw(search), onsubmit: (e) => e.preventDefault() },
-    h("label", "Show", h("select", { name: "k" }, [10, 25, 100].map((k) => h("option", k)))),
+  const limit = (name, step) =>
+    h("input", { name, step, type: "number", min: 0, placeholder: "any" });
+  const filters = h(
+    "form.filters",
+    { oninput: () => draw(search), onsubmit: (e) => e.preventDefault() },
+    h(
+      "label",
+      "Show",
+      h(
+        "select",
+        { name: "k" },
+        [10, 25, 100].map((k) => h("option", k)),
+      ),
+    ),
     h("label", "Most parameters", limit("parameters", 1)),
-    h("label", "Most prediction time, ms", limit("time", "any")));
-  const card = panel("Top architectures",
-    "Ranked by validation score. Scores are in percent: mean ± standard deviation over seeds.", filters);
+    h("label", "Most prediction time, ms", limit("time", "any")),
+  );
+  const card = panel(
+    "Top architectures",
+    "Ranked by validation score. Scores are in percent: mean ± standard deviation over seeds.",
+    filters,
+  );
   let search;
 
   function query() {
     const { k, parameters, time } = filters.elements;
-    const given = (input) => (input.value && input.validity.valid ? input.valueAsNumber : undefined);
+    const given = (input) =>
+      input.value && input.validity.valid ? input.valueAsNumber : undefined;
     const ms = given(time);
     return { k: k.value, max_parameters: given(parameters), max_predict_seconds: ms && ms / 1000 };
   }
-  const want = feed(card, () => get(`${url}/top`, query()), (ranked) => {
-    if (ranked.length) card.show(ranking(ranked, search, url));
-    else if (search.best) card.show(empty("None within these limits", "Raise or clear a limit."));
-    else card.show(noCandidates(search));
-  });
+  const want = feed(
+    card,
+    () => get(`${url}/top`, query()),
+    (ranked) => {
+      if (ranked.length) card.show(ranking(ranked, search, url));
+      else if (search.best) card.show(empty("None within these limits", "Raise or clear a limit."));
+      else card.show(noCandidates(search));
+    },
+  );
   const draw = (latest) => want(version((search = latest)) + JSON.stringify(query()));
   return { element: card.element, draw };
 }
 
 function ranking(ranked, { model, baselines }, url) {
   const { draw, ruler } = ladders(ranked);
-  const references = [...BASELINES].filter(([key]) => baselines[key]);
+  const references = Object.entries(baselines).sort(([, a], [, b]) => b.validation - a.validation);
   const scores = scoreCells([...ranked, model, baselines.gcn].filter(Boolean));
   const number = (name, ...content) => h("td.number", { "data-name": name }, content);
-  const candidate = (each) => h("tr",
-    h("th", { scope: "row" }, h("span.rank", each.rank),
-      h("button.link", { onclick: () => inspect(each, url), "aria-label": `Details of rank ${each.rank}` },
-        each.candidate.model)),
-    h("td.drawing", draw(each)),
-    scores(each),
-    number("Parameters", compact(each.parameters)),
-    number("Prediction", duration(each.predict_seconds)));
-  const reference = (name, text, score) => h("tr",
-    h("th", { scope: "row" }, name), h("td.drawing.hint", text), scores(score), h("td.gap", { colspan: 2 }));
-  const made = model && `What you download: ${plural(model.members, "network")}`
-    + (model.refitted ? ", tested after also learning the validation labels" : "");
+  const candidate = (each) =>
+    h(
+      "tr",
+      h(
+        "th",
+        { scope: "row" },
+        h("span.rank", each.rank),
+        h(
+          "button.link",
+          { onclick: () => inspect(each, url), "aria-label": `Details of rank ${each.rank}` },
+          each.candidate.model,
+        ),
+      ),
+      h("td.drawing", draw(each)),
+      scores(each),
+      number("Parameters", compact(each.parameters)),
+      number("Prediction", duration(each.predict_seconds)),
+    );
+  const reference = (name, text, score) =>
+    h(
+      "tr",
+      h("th", { scope: "row" }, name),
+      h("td.drawing.hint", text),
+      scores(score),
+      h("td.gap", { colspan: 2 }),
+    );
+  const made =
+    model &&
+    `What you download: ${plural(model.members, "network")}` +
+      (model.refitted ? ", tested after also learning the validation labels" : "");
   return [
-    h("div.scroll", h("table.ranking.stacking",
-      h("thead", h("tr",
-        h("th", "Rank"), h("th", "Width by hop", ruler), h("th.score", "Validation"), h("td"),
-        h("th.score", "Test"), h("th.number", "Parameters"), h("th.number", "Prediction*"))),
-      model && h("tbody.model", reference("The model", made, model)),
-      h("tbody", ranked.map(candidate)),
-      h("tbody.baselines", references.map(([key, texts]) => reference(...texts, baselines[key]))))),
-    h("p.hint.footnote", "* For the whole graph, estimated from multiply-adds and not timed. ",
-      ranked.some((each) => each.candidate.own_dim) && "The orange rung is hop 0, the node itself. ",
+    h(
+      "div.scroll",
+      h(
+        "table.ranking.stacking",
+        h(
+          "thead",
+          h(
+            "tr",
+            h("th", "Rank"),
+            h("th", "Width by hop", ruler),
+            h("th.score", "Validation"),
+            h("td"),
+            h("th.score", "Test"),
+            h("th.number", "Parameters"),
+            h("th.number", "Prediction*"),
+          ),
+        ),
+        model && h("tbody.model", reference("The model", made, model)),
+        h("tbody", ranked.map(candidate)),
+        h(
+          "tbody.baselines",
+          references.map(([key, score]) =>
+            reference(...(BASELINES.get(key) ?? [words(key), ""]), score),
+          ),
+        ),
+      ),
+    ),
+    h(
+      "p.hint.footnote",
+      "* For the whole graph, estimated from multiply-adds and not timed. ",
+      ranked.some((each) => each.candidate.own_dim) &&
+        "The orange rung is hop 0, the node itself. ",
       ranked.some((each) => !hasHops(each.candidate)) && "Grey rungs are layers or relations. ",
-      model ? "Finalists come first, and only they have a test score." : "Test scores and baselines come when the search ends."),
+      model
+        ? "Finalists come first, and only they have a test score."
+        : "Test scores and baselines come when the search ends.",
+    ),
   ];
 }
 
 /** Validation, its spread drawn to the scale of `scaled`, and test. */
 function scoreCells(scaled) {
-  const ends = ({ validation: mean, validation_std: std }) => [mean - (std ?? 0), mean + (std ?? 0)];
+  const ends = ({ validation: mean, validation_std: std }) => [
+    mean - (std ?? 0),
+    mean + (std ?? 0),
+  ];
   const high = Math.max(...scaled.flatMap(ends));
   const low = Math.min(high - LEAST_RANGE, ...scaled.flatMap(ends));
   const place = (value) => `${(100 * (value - low)) / (high - low)}%`;
@@ -83,11 +150,19 @@ function scoreCells(scaled) {
     const [from, to] = ends(score);
     const style = `--from: ${place(from)}; --to: ${place(to)}; --at: ${place(score.validation)}`;
     return [
-      h("td.score", { "data-name": "Validation" }, spread(score.validation, score.validation_std),
-        score.finalist === false && h("small", "one seed")),
+      h(
+        "td.score",
+        { "data-name": "Validation" },
+        spread(score.validation, score.validation_std),
+        score.finalist === false && h("small", "one seed"),
+      ),
       h("td.gap", from >= low && to <= high && h("div.whisker", { style })),
-      h("td.score", { "data-name": "Test" }, spread(score.test, score.test_std),
-        score.test_interval && h("small", `95%: ${score.test_interval.map(points).join(" to ")}`)),
+      h(
+        "td.score",
+        { "data-name": "Test" },
+        spread(score.test, score.test_std),
+        score.test_interval && h("small", `95%: ${score.test_interval.map(points).join(" to ")}`),
+      ),
     ];
   };
 }
@@ -99,8 +174,12 @@ function inspect(each, url) {
     h("a.button", { href: `${url}/${path}?rank=${each.rank}`, download: true }, name);
   dialog(`Rank ${each.rank}`, [
     ladders([each]).draw(each),
+    each.finalist &&
+      h(
+        "div.actions",
+        download("model", "Download this model"),
+        download("predictions", "Its predictions"),
+      ),
     facts([...Object.entries(recipe), ["hash", each.hash]].map(([k, v]) => [words(k), text(v)])),
-    each.finalist
-      && h("div.actions", download("model", "Download this model"), download("predictions", "Its predictions")),
   ]);
 }

@@ -8,6 +8,7 @@ export const isActive = (search) => ["queued", "running"].includes(search.state)
 export const version = (search) =>
   [search.state, search.phase, search.candidates, search.failed_trials].join();
 
-export const noCandidates = (search) => (isActive(search)
-  ? empty("No candidates yet", "This fills in as they are trained.")
-  : empty("No candidates", "None was trained in this search."));
+export const noCandidates = (search) =>
+  isActive(search)
+    ? empty("No candidates yet", "This fills in as they are trained.")
+    : empty("No candidates", "None was trained in this search.");

@@ -38,10 +38,15 @@ export function statusPanel(url, refresh) {
       `${search.options.space} space`,
       search.options.strategy,
     ];
-    update(top,
-      h("div", h("div.title", h("h1", dataset.name), h("span", { role: "status" }, badge(state))),
-        h("p.hint", about.join(" · "))),
-      h("div.actions", controls(search, url, button)));
+    update(
+      top,
+      h(
+        "div",
+        h("div.title", h("h1", dataset.name), h("span", { role: "status" }, badge(state))),
+        h("p.hint", about.join(" · ")),
+      ),
+      h("div.actions", controls(search, url, button)),
+    );
     const ending = state === "succeeded" && `It stopped because ${search.stop_reason}.`;
     update(body, standing(search), tiles(figures(search)), ending && h("p.hint", ending));
   }
@@ -50,9 +55,11 @@ export function statusPanel(url, refresh) {
 
 function controls(search, url, button) {
   const remove = button("delete", "Delete");
-  const finish = search.candidates > 0
-    && button("finish", "Finish now", "Stop exploring, and make finalists and a model");
-  const download = (style, path, text) => h(style, { href: `${url}/${path}`, download: true }, text);
+  const finish =
+    search.candidates > 0 &&
+    button("finish", "Finish now", "Stop exploring, and make finalists and a model");
+  const download = (style, path, text) =>
+    h(style, { href: `${url}/${path}`, download: true }, text);
   switch (search.state) {
     case "succeeded":
       return [
@@ -75,18 +82,31 @@ function controls(search, url, button) {
 
 function standing(search) {
   const { state, waiting, failure, failed_trials: failed } = search;
-  const doing = { queued: "waiting to start", paused: "paused" }[state] ?? search.phase ?? "starting";
+  const doing =
+    { queued: "waiting to start", paused: "paused" }[state] ?? search.phase ?? "starting";
   return [
-    (isActive(search) || state === "paused") && h("div.progress",
-      h("strong", sentence(doing)),
-      h("span", `${Math.floor(100 * search.progress)}%`),
-      h("progress", { value: search.progress, class: state, "aria-label": "Progress" })),
-    waiting && (state === "queued" ? notice("plain", waiting) : notice("warning", h("strong", "Waiting: "), waiting)),
+    (isActive(search) || state === "paused") &&
+      h(
+        "div.progress",
+        h("strong", sentence(doing)),
+        h("span", `${Math.floor(100 * search.progress)}%`),
+        h("progress", { value: search.progress, class: state, "aria-label": "Progress" }),
+      ),
+    waiting &&
+      (state === "queued"
+        ? notice("plain", waiting)
+        : notice("warning", h("strong", "Waiting: "), waiting)),
     failure && notice("bad", h("strong", "Why it failed: "), failure),
-    state === "cancelled" && search.candidates > 0
-      && notice("plain", "Finish it to get finalists, a model and predictions from what it found."),
-    failed > 0 && notice("warning", `${plural(failed, "trial")} failed. `,
-      h("code", `laddernas trials ${search.id}`), " says why."),
+    state === "cancelled" &&
+      search.candidates > 0 &&
+      notice("plain", "Finish it to get finalists, a model and predictions from what it found."),
+    failed > 0 &&
+      notice(
+        "warning",
+        `${plural(failed, "trial")} failed. `,
+        h("code", `laddernas trials ${search.id}`),
+        " says why.",
+      ),
   ];
 }
 
@@ -96,14 +116,25 @@ function figures(search) {
   const interval = model?.test_interval?.map(points).join(" to ");
   const moving = isActive(search) && !search.waiting;
   return [
-    ["Candidates", count(candidates), search.options.candidates && `of ${count(search.options.candidates)}`],
+    [
+      "Candidates",
+      count(candidates),
+      search.options.candidates && `of ${count(search.options.candidates)}`,
+    ],
     ["Candidates a second", seconds > 0 ? figure(candidates / seconds) : "–", "on average"],
     isActive(search) || search.state === "paused"
       ? ["Time left", duration(moving ? search.seconds_left : null), `${duration(seconds)} so far`]
       : ["Time at work", duration(seconds)],
-    [`Best validation ${name}`, percent(best?.validation),
-      best && (best.finalist ? `mean of ${plural(best.seeds, "seed")}` : "one seed, so partly luck")],
-    [`Model's test ${name}`, percent(model?.test),
-      interval ? `95% interval ${interval}` : !model && "read only at the end"],
+    [
+      `Best validation ${name}`,
+      percent(best?.validation),
+      best &&
+        (best.finalist ? `mean of ${plural(best.seeds, "seed")}` : "one seed, so partly luck"),
+    ],
+    [
+      `Model's test ${name}`,
+      percent(model?.test),
+      interval ? `95% interval ${interval}` : !model && "read only at the end",
+    ],
   ];
 }
