@@ -6,6 +6,7 @@ import signal
 import sys
 from contextlib import ExitStack
 
+import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -73,6 +74,23 @@ def test_a_candidate_that_kills_its_process_is_marked_alone_and_counted(deployme
     assert samples["trials_total", search.id] == len(undisturbed["trials"])
     assert samples["searches", "succeeded"] >= 2
     assert deployment.get("/ready").status_code == 200
+
+
+def test_serve_stops_cleanly_and_a_repeated_request_finds_the_same_search(embedded):
+    def submit():
+        headers = {"Authorization": f"Bearer {SECRET}", "Idempotency-Key": "once"}
+        body = {"dataset": embedded.dataset} | parts.ENDLESS
+        return httpx.post(f"{embedded.url}/v1/searches", json=body, headers=headers, timeout=60)
+
+    search = faults.Victim(embedded, submit().json()["id"])
+    search.until(lambda: search.row().candidates)
+    assert embedded.api.stop() == 0
+    assert (search.row().holder, search.row().retries) == (None, 0)
+    assert not embedded.sql("SELECT 1 FROM batches WHERE state = 'running'")
+    embedded.api.start()
+    embedded.settle()
+    assert submit().json()["id"] == search.id
+    embedded.client.cancel(search.id)
 
 
 def test_logs_are_json_and_hold_no_secret(deployment, embedded, undisturbed):

@@ -13,6 +13,8 @@ from laddernas.refusals import ConflictError
 from laddernas.search.coordinator import Coordinator
 from laddernas.settings import Settings
 from laddernas.store import batches, datasets, plans, ranking, searches, tables
+from laddernas.store.database import insert_many
+from laddernas.store.outages import Outage
 from laddernas.store.store import Store
 from laddernas.worker.worker import Worker
 from tests.service import parts
@@ -77,6 +79,29 @@ def test_a_coordinator_past_its_lease_can_change_nothing(store):
     plans.fail(store, search_id, first.search.epoch, "too late")
     assert plans.advance(store, row, second.search.epoch, plans.Step(), b"new", {})
     assert ranking.get(store, search_id).state == "queued"
+
+
+@pytest.mark.parametrize("settings", ["postgres"], indirect=True)
+def test_a_process_frozen_in_a_copy_loses_its_locks_and_sees_an_outage(store):
+    search_id = submit(store)
+
+    def rows():
+        def ended():
+            store.end_frozen_transactions(0.1)
+            with store.write() as other:
+                return other.scalar(
+                    sa.select(tables.searches.c.id).with_for_update(skip_locked=True)
+                )
+
+        assert parts.eventually(ended, 15) == search_id
+        yield from ()
+
+    outage = Outage()
+    with outage, store.write() as connection:
+        connection.execute(tables.searches.update().values(phase="half done"))
+        insert_many(connection, tables.trials, rows())
+    assert outage.reason.startswith("The database failed")
+    assert ranking.get(store, search_id).phase is None
 
 
 def test_an_embedded_search_is_left_to_its_holder(store):
