@@ -10,7 +10,9 @@ from laddernas.cli import options, show
 from laddernas.cli.terminal import out, out_json, out_table, say
 from laddernas.graphs.options import LoadOptions
 
-_rank = click.option("--rank", type=int, help="A finalist, in place of the search's model.")
+_rank = click.option(
+    "--rank", type=int, help="The candidate of this rank, in place of the search's model."
+)
 
 
 @click.command()

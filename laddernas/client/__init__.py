@@ -231,7 +231,7 @@ class Client:
     ) -> pd.DataFrame:
         """Predictions for the search's graph, or with `data` for a new or grown one.
 
-        `search` may be an exported file. `rank` picks a finalist in place of the search's model.
+        `search` may be an exported file. `rank` picks a candidate in place of the search's model.
         """
         return self._predictions(search, data, edges, rank, options).to_pandas()
 
@@ -260,7 +260,7 @@ class Client:
         return len(table)
 
     def export(self, search: SearchKey, output: str | Path, rank: int | None = None) -> Path:
-        """Write the search's model, or a finalist, to a file or into an existing folder."""
+        """Write the search's model, or the candidate of a rank, to a file or into a folder."""
         content = self._service.model(_id(search), Query.of(rank=rank).rank)
         path = Path(output)
         if path.is_dir():

@@ -219,6 +219,7 @@ def test_a_search_is_steered_by_keyboard(page, client):
     expect(last).to_contain_text(f"{client.status(search).candidates:,}")
     press(page, button(page, "Details of rank 1"))
     expect(page.get_by_role("dialog")).to_contain_text(client.status(search).best.hash)
+    expect(page.get_by_role("link", name="Download this model")).to_be_visible()
     page.keyboard.press("Escape")
     press(page, button(page, "Finish now"))
     expect(state).to_have_text("Succeeded")

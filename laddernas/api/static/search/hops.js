@@ -103,14 +103,14 @@ export function widthsPanel(url) {
         y: Math.log2(median),
         text: `Median ${figure(median)}`,
       }));
-      const widest = hops.reduce((a, b) => (b.median > a.median ? b : a));
-      const room = hops.every((each) => each.median === widest.median)
-        ? `Every hop has a median width of ${figure(widest.median)}.`
-        : `The median width peaks at hop ${widest.hop}, with ${figure(widest.median)}.`;
+      const widest = Math.max(...hops.map(({ median }) => median));
+      const peaks = hops.filter(({ median }) => median === widest).map(({ hop }) => hop);
+      const room =
+        peaks.length === hops.length
+          ? `Every hop has a median width of ${figure(widest)}.`
+          : `The widest median, ${figure(widest)}, is at hop${peaks.length > 1 ? "s" : ""} ${peaks.join(", ")}.`;
       const deepest = plural(hops.at(-1).candidates, "candidate");
       const powers = bubbles.map(({ y }) => y);
-      const whole = (format) => (value) =>
-        Number.isInteger(value) && value >= 0 ? format(value) : null;
       chart.plot({
         type: "bubble",
         datasets: [
@@ -120,21 +120,12 @@ export function widthsPanel(url) {
             borderWidth: 0,
           }),
         ],
-        x: axis("Hop", whole(String), {
-          type: "linear",
-          min: 0.5,
-          max: hops.length + 0.5,
-          ticks: { stepSize: 1, maxTicksLimit: 16, includeBounds: false },
-        }),
-        y: axis(
-          "Width",
-          whole((power) => compact(2 ** power)),
-          {
-            min: Math.min(...powers) - 0.7,
-            max: Math.max(...powers) + 0.7,
-            ticks: { stepSize: 1, maxTicksLimit: 14, includeBounds: false },
-          },
+        x: wholeAxis(
+          "Hop",
+          String,
+          hops.map(({ hop }) => hop),
         ),
+        y: wholeAxis("Width", (power) => compact(2 ** power), powers),
         finding: `${room} The furthest, hop ${hops.length}, is used by ${deepest}.`,
         tip: ({ raw }) => raw.text,
         columns: ["#Hop", "#Candidates", "#Median width", "#Mean width"],
@@ -148,4 +139,20 @@ export function widthsPanel(url) {
     },
   );
   return { element: chart.element, draw: (latest) => want(version((search = latest))) };
+}
+
+/** A tick at each whole number, and room for a bubble at either end. */
+function wholeAxis(text, format, values) {
+  const [min, max] = [Math.min(...values) - 0.6, Math.max(...values) + 0.6];
+  function afterBuildTicks(scale) {
+    scale.ticks = [];
+    for (let value = Math.ceil(min); value <= max; value++) scale.ticks.push({ value });
+  }
+  return axis(text, format, {
+    type: "linear",
+    min,
+    max,
+    afterBuildTicks,
+    ticks: { maxTicksLimit: 16 },
+  });
 }

@@ -6,7 +6,7 @@ import { compact, duration, plural, points, words } from "../format.js";
 import { feed } from "../live.js";
 import { dialog, empty, facts, panel } from "../widgets.js";
 import { hasHops, ladders } from "./ladder.js";
-import { noCandidates, version } from "./state.js";
+import { isActive, noCandidates, version } from "./state.js";
 
 const LEAST_RANGE = 0.05; // of the scale, so that a tiny difference looks tiny
 const BASELINES = new Map([
@@ -60,7 +60,8 @@ export function rankingPanel(url) {
   return { element: card.element, draw };
 }
 
-function ranking(ranked, { model, baselines }, url) {
+function ranking(ranked, search, url) {
+  const { model, baselines } = search;
   const { draw, ruler } = ladders(ranked);
   const references = Object.entries(baselines).sort(([, a], [, b]) => b.validation - a.validation);
   const scores = scoreCells([...ranked, model, baselines.gcn].filter(Boolean));
@@ -74,7 +75,10 @@ function ranking(ranked, { model, baselines }, url) {
         h("span.rank", each.rank),
         h(
           "button.link",
-          { onclick: () => inspect(each, url), "aria-label": `Details of rank ${each.rank}` },
+          {
+            onclick: () => inspect(each, search, url),
+            "aria-label": `Details of rank ${each.rank}`,
+          },
           each.candidate.model,
         ),
       ),
@@ -167,18 +171,21 @@ function scoreCells(scaled) {
   };
 }
 
-function inspect(each, url) {
+function inspect(each, search, url) {
   const { version: _, ...recipe } = each.candidate;
   const text = (value) => (Array.isArray(value) ? value.join(", ") : String(value));
   const download = (path, name) =>
     h("a.button", { href: `${url}/${path}?rank=${each.rank}`, download: true }, name);
   dialog(`Rank ${each.rank}`, [
     ladders([each]).draw(each),
-    each.finalist &&
+    // A download goes by rank, and the ranks of an active search move.
+    !isActive(search) &&
       h(
         "div.actions",
         download("model", "Download this model"),
         download("predictions", "Its predictions"),
+        !each.finalist &&
+          h("small", "It is trained again first, so the download takes a while to start."),
       ),
     facts([...Object.entries(recipe), ["hash", each.hash]].map(([k, v]) => [words(k), text(v)])),
   ]);
