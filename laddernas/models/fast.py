@@ -38,3 +38,33 @@ def dropout_mask(
         generator = torch.Generator(device).manual_seed(int(rng.integers(2**63)))
         keep = torch.randint(256, (size,), generator=generator, device=device) >= cut
     return keep.view(*shape).to(dtype).mul_(256 / (256 - cut))
+
+
+class Masks:
+    """Dropout masks for many small steps: stretches of one long mask, which is drawn once."""
+
+    SHIFTS = 1 << 16
+
+    def __init__(self, device: torch.device | str, dtype: torch.dtype) -> None:
+        self.device, self.dtype = device, dtype
+        self._long: dict[tuple[int, float, bool], Tensor] = {}
+
+    def factors(self, rng: np.random.Generator, shape: Sequence[int], p: float) -> Tensor:
+        return self._stretch(rng, shape, p, additive=False)
+
+    def terms(self, rng: np.random.Generator, shape: Sequence[int], p: float) -> Tensor:
+        """0 or minus infinity. Added before a ReLU, they drop entries and need no gradient."""
+        return self._stretch(rng, shape, p, additive=True)
+
+    def _stretch(
+        self, rng: np.random.Generator, shape: Sequence[int], p: float, additive: bool
+    ) -> Tensor:
+        size = math.prod(shape)
+        key = (1 << size.bit_length(), p, additive)
+        if key not in self._long:
+            drawn = dropout_mask(np.random.default_rng(0), [key[0] + self.SHIFTS], p)
+            self._long[key] = (drawn.sign().log() if additive else drawn).to(
+                self.device, self.dtype
+            )
+        start = int(rng.integers(self.SHIFTS))
+        return self._long[key][start : start + size].view(*shape)

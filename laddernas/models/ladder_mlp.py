@@ -1,17 +1,18 @@
-"""A ladder over inputs that were propagated beforehand, with a head that may be non-linear."""
+"""Ladders over inputs that were propagated beforehand, with heads that may be non-linear."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from laddernas.models.adjacency import SparseMatrix
-from laddernas.models.fast import dropout_mask
+
+# Drops entries of (ladders, nodes, width) before a ReLU, in place; returns each ladder's make-up.
+Drop = Callable[[Tensor], Tensor]
 
 
 class Rows(NamedTuple):
@@ -24,11 +25,12 @@ class Rows(NamedTuple):
 class LadderMLP(nn.Module):
     """logits = head(‖_k H_k W_k): LadderGNN's equation 2, for any inputs H_k.
 
-    With `hidden` 0 the head is equation 3's one matrix. Otherwise the rungs pass a ReLU, and then
-    `layers` - 1 layers of that width, the later ones with a residual connection. It draws its first
-    weights and its dropout from `rng` alone, so that several can train at once, repeatably.
+    It is a stack of ladders of one shape, which read the same rows. Each draws its first weights
+    from its own of `rngs`. With `hidden` 0 the head is equation 3's one matrix. Otherwise the rungs
+    pass a ReLU, and then `layers` - 1 layers of that width, the later ones with a residual
+    connection.
 
-    Shapes: rows (nodes, sum(in_channels)) -> logits (nodes, out_channels).
+    Shapes: rows (nodes, sum(in_channels)) -> logits (ladders, nodes, out_channels).
     """
 
     def __init__(
@@ -36,40 +38,48 @@ class LadderMLP(nn.Module):
         in_channels: Sequence[int],
         rung_dims: Sequence[int],
         out_channels: int,
-        rng: np.random.Generator,
+        rngs: Sequence[np.random.Generator],
         hidden: int = 0,
         layers: int = 1,
-        dropout: float = 0.0,
-        input_dropout: float = 0.0,
     ) -> None:
         super().__init__()
-        self.rng, self.linear = rng, hidden == 0
-        self.dropout, self.input_dropout = dropout, input_dropout
+        self.rung_dims, self.linear = list(rung_dims), hidden == 0
         widths = [sum(rung_dims), *[hidden] * (layers - 1 if hidden else 0), out_channels]
-        self.rungs = nn.ParameterList(map(self._matrix, in_channels, rung_dims))
-        self.weights = nn.ParameterList(map(self._matrix, widths, widths[1:]))
-        self.biases = nn.ParameterList(map(torch.zeros, widths))
 
-    def _matrix(self, rows: int, columns: int) -> Tensor:
-        uniform = torch.from_numpy(self.rng.random((rows, columns), np.float32))
-        return (2 * uniform - 1) / rows**0.5
+        def matrix(rows: int, columns: int) -> Tensor:
+            uniform = np.stack([rng.random((rows, columns), np.float32) for rng in rngs])
+            return (2 * torch.from_numpy(uniform) - 1) / rows**0.5
 
-    def _dropped(self, x: Tensor, p: float) -> Tensor:
-        return (
-            x * dropout_mask(self.rng, x.shape, p, x.device, x.dtype) if self.training and p else x
-        )
+        self.rungs = nn.ParameterList(map(matrix, in_channels, rung_dims))
+        self.weights = nn.ParameterList(map(matrix, widths, widths[1:]))
+        self.biases = nn.ParameterList(torch.zeros(len(rngs), 1, w) for w in widths[self.linear :])
 
-    def forward(self, rows: Rows) -> Tensor:
+    def forward(self, rows: Rows, drop: Drop | None = None) -> Tensor:
         """Products run in the dtype of the dense inputs."""
-        dtype, matrices, rungs = rows.dense.dtype, list(self.rungs), []
+        matrices, rungs, dtype = list(self.rungs), [], rows.dense.dtype
+        x = rows.dense.expand(len(matrices[0]), -1, -1)
         if rows.sparse is not None:
-            rungs.append((rows.sparse @ matrices.pop(0)).to(dtype))
-        inputs = self._dropped(rows.dense, self.input_dropout).split([len(w) for w in matrices], 1)
-        rungs += [x @ w.to(dtype) for x, w in zip(inputs, matrices, strict=False)]
+            rungs.append(torch.stack([rows.sparse @ w for w in matrices.pop(0)]))
+        if self.linear:
+            return self._folded(x, matrices, rungs)
+        inputs = x.split([w.shape[1] for w in matrices], 2)
+        rungs += [part @ w.to(dtype) for part, w in zip(inputs, matrices, strict=False)]
         first, *biases = (bias.to(dtype) for bias in self.biases)
-        h = torch.cat(rungs, 1) + first
+        h = torch.cat([rung.to(dtype) for rung in rungs], 2).add_(first)
         for layer, (weight, bias) in enumerate(zip(self.weights, biases, strict=True)):
-            out = self._dropped(h if self.linear else F.relu(h), self.dropout)
-            out = torch.addmm(bias, out, weight.to(dtype))
-            h = h + out if 0 < layer < len(biases) - 1 else out
+            residual = 0 < layer < len(biases) - 1
+            active = h.clone() if residual else h
+            weight = weight * drop(active) if drop else weight
+            out = torch.baddbmm(bias, active.relu_(), weight.to(dtype))
+            h = out.add_(h) if residual else out
         return h.float()
+
+    def _folded(self, x: Tensor, matrices: list[Tensor], sparse_rung: list[Tensor]) -> Tensor:
+        """A linear head is multiplied into the rungs first, so that no wide tensor is made."""
+        heads, logits = list(self.weights[0].split(self.rung_dims, 1)), self.biases[0]
+        if sparse_rung:
+            logits = logits + sparse_rung[0] @ heads.pop(0)
+        if not matrices:
+            return logits
+        folded = torch.cat([u.mT @ w.mT for w, u in zip(matrices, heads, strict=True)], 2)
+        return (folded.to(x.dtype) @ x.mT).mT + logits

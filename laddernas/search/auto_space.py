@@ -9,7 +9,7 @@ from laddernas.graphs.facts import Facts
 from laddernas.search.network_spaces import recipe
 from laddernas.search.options import SearchOptions
 from laddernas.search.space import Choice, Space
-from laddernas.training.costs import MOST_COMPONENTS, steps_per_epoch
+from laddernas.training.costs import LOOSE_FIELDS, MOST_COMPONENTS, steps_per_epoch
 
 Fields = dict[str, Any]
 
@@ -30,7 +30,8 @@ def has_few_labels(facts: Facts) -> bool:
 def ladder_mlp_space(options: SearchOptions, facts: Facts) -> Space:
     few, wide = has_few_labels(facts), facts.features > MOST_COMPONENTS
     parts = steps_per_epoch(facts.train)
-    epochs = {max(least, steps // parts) for least, steps in ((2, 120), (4, 300), (8, 700))}
+    lengths = [(2, 120), (4, 300), (8, 700)] + [(16, 1600)] * (_seconds(options) > 60)
+    epochs = {max(least, steps // parts) for least, steps in lengths}
     relations, channels = _relation_sets(facts), _channel_sets(facts)
     settings: dict[str, list[Any]] = {
         "features": ["tfidf", "rows"] if facts.features >= 32 else ["rows"],
@@ -41,6 +42,7 @@ def ladder_mlp_space(options: SearchOptions, facts: Facts) -> Space:
         "relations": relations,
         "channels": channels,
         "unit_rows": [False, True],
+        "high_pass": [False, True],
         "degree": [False, True] if facts.features else [False],
         "label_hops": [0, 1, 2, 4],
         "head": [LINEAR, SHALLOW, MEDIUM] + [DEEP] * (not few),
@@ -60,10 +62,13 @@ def ladder_mlp_space(options: SearchOptions, facts: Facts) -> Space:
         fields = {name: value for name, value in picked.items() if name not in ("depth", "head")}
         fields["hidden"], fields["layers"] = picked["head"]
         fields["own_components"] &= picked["own_dim"] > 0
+        fields["dropout"] *= picked["head"] != LINEAR
         hop_dims = widths[: picked.get("depth")]
         return fields | {"model": "ladder-mlp", "optimiser": "adam", "hop_dims": hop_dims}
 
     space = Space([Choice(*item) for item in settings.items()], rungs, build, batch=4)
+    if few:  # reading the rows is then much of a step, and twins share it
+        space = replace(space, batch=8, loose=LOOSE_FIELDS)
     usual = {"components": 128, "learning_rate": 0.01, "channels": channels[-1]}
     starts = _few_label_starts(relations[:2][-1]) if few else _many_label_starts()
     if not wide:  # a few columns rarely separate the classes by a plane
@@ -114,7 +119,7 @@ def stacked_space(options: SearchOptions, facts: Facts) -> Space | None:
     base = recipe("stacked-ladder", facts)
     epochs = base["epochs"]
     seconds = epochs * (facts.nodes + facts.edges / 32) / STACKED_PACE
-    if not facts.edges or has_few_labels(facts) or 6 * seconds > (options.time or 600):
+    if not facts.edges or has_few_labels(facts) or 6 * seconds > _seconds(options):
         return None
     small = facts.edges <= EDGE_MESSAGES
     settings = [
@@ -137,6 +142,11 @@ def stacked_space(options: SearchOptions, facts: Facts) -> Space | None:
         {"layers": 4, "own_dim": 32, "hop 1": 32, "dropout": 0.3},
     ]
     return replace(space, starts=[space.nearest(start) for start in starts])
+
+
+def _seconds(options: SearchOptions) -> float:
+    """A budget in candidates counts as ample."""
+    return options.time or 600
 
 
 def _relation_sets(facts: Facts) -> list[tuple[str, ...]]:

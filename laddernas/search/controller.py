@@ -75,6 +75,4 @@ class Controller(nn.Module):
     def tensors(self) -> list[Tensor]:
         """All that changes as it learns."""
         adam = self.optimiser
-        return [
-            tensor.detach() for tensor in adam.parameters + adam.means + adam.squares + adam.steps
-        ]
+        return [t.detach() for t in (*adam.parameters, *adam.means, *adam.squares, adam.steps)]

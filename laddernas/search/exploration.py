@@ -16,6 +16,7 @@ from laddernas.training.records import Result
 
 CHEAP_FIRST = 0.15  # share of the budget before a costly space gets its first trial
 COSTLY_TRIAL = 20  # cheap trials that one is worth, where no clock may decide
+PACEMAKERS = 6
 CLOSE = 0.005  # a costly space this far behind still shows promise
 
 
@@ -23,6 +24,7 @@ class Leader(BaseModel):
     candidate: Candidate
     reward: float
     seconds: float
+    predict_seconds: float
 
 
 class Arm(BaseModel):
@@ -34,6 +36,12 @@ class Arm(BaseModel):
     learnt: int = 0
     seconds: float = 0.0
     best: float = 0.0
+    glimpses: list[tuple[float, float]] = []  # its best rewards, each with its early score
+
+    @property
+    def bar(self) -> float:
+        """A trial stops early if it is then behind where each of the best was."""
+        return min(g for _, g in self.glimpses) if len(self.glimpses) == PACEMAKERS else 0.0
 
 
 class Findings(BaseModel):
@@ -116,11 +124,18 @@ class Exploration:
         arm.learnt += len(results)
         arm.seconds += sum(result.seconds for result in results)
         arm.best = max(arm.best, *(result.reward or 0.0 for result in results))
+        arm.glimpses += [(r.reward, r.glimpse) for r in results if r.reward and r.glimpse]
+        arm.glimpses = sorted(arm.glimpses, reverse=True)[:PACEMAKERS]
         findings.error = next((r.error for r in results if r.error), findings.error)
         full = len(findings.leaders) == self.options.finalists
         entry = findings.leaders[-1].reward if full else 0.0
         findings.leaders += [
-            Leader(candidate=candidate, reward=result.reward, seconds=result.seconds)
+            Leader(
+                candidate=candidate,
+                reward=result.reward,
+                seconds=result.seconds,
+                predict_seconds=result.predict_seconds,
+            )
             for candidate, result in zip(candidates, results, strict=True)
             if result.reward is not None and result.reward >= entry
         ]
@@ -168,14 +183,12 @@ class Exploration:
         if len(self.spaces) == 1:
             return [0]
         cheap, costly = self.findings.arms
-        if costly.suggested > costly.learnt:
-            return []  # its result decides what comes next
-        if not costly.suggested:
-            return [1, 0] if progress > CHEAP_FIRST and cheap.learnt else [0]
+        if not costly.learnt:
+            first = not costly.suggested and progress > CHEAP_FIRST and cheap.learnt
+            return [1, 0] if first else [0]
         share = 0.85 if costly.best > cheap.best else 0.3 if costly.best > cheap.best - CLOSE else 0
-        spent = (
-            (cheap.seconds, costly.seconds)
-            if self.options.time
-            else (cheap.suggested, COSTLY_TRIAL * costly.suggested)
-        )
+        spent = [
+            arm.suggested * (arm.seconds / arm.learnt if self.options.time else worth)
+            for arm, worth in ((cheap, 1), (costly, COSTLY_TRIAL))
+        ]
         return [1, 0] if spent[1] < share * sum(spent) else [0]

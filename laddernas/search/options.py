@@ -34,6 +34,9 @@ class SearchOptions(BaseModel):
     fix: dict[str, Any] = Field(
         {}, description="Candidate fields to hold fixed, such as epochs or weight_decay."
     )
+    in_flight: int = Field(
+        3, ge=1, le=256, description="Batches at work at once: above the workers."
+    )
     controller_rate: float = Field(5e-3, gt=0, le=1, description="The controller's learning rate.")
     controller_batch: int = Field(128, ge=2, le=4096, description="Rewards in a controller update.")
     start_hops: int = Field(3, ge=1, le=MAX_HOPS, description="Progressive: first phase's hops.")

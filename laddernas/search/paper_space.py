@@ -15,6 +15,7 @@ from laddernas.training.costs import (
     STRUCTURAL_FEATURES,
     steps_per_epoch,
     table_columns,
+    table_rows,
     tile_size,
 )
 
@@ -67,9 +68,7 @@ def paper_space(options: SearchOptions, facts: Facts) -> Space:
     base["epochs"] = (
         FEW_ROW_EPOCHS if few else max(2, MANY_ROW_STEPS // steps_per_epoch(facts.train))
     )
-    rank = min(
-        table_columns(facts.train + facts.validation, features), facts.train if few else features
-    )
+    rank = min(table_columns(table_rows(facts), features), facts.train if few else features)
     flops = 4 * base["epochs"] * facts.train * len(names) * rank * facts.classes
     affordable = int(BATCH_FLOPS // flops)
     calibration = _grid(

@@ -22,7 +22,6 @@ from laddernas.search.options import SearchOptions
 from laddernas.search.spaces import baselines, spaces
 from laddernas.training.records import Batch, Result, Trial
 
-LAG = 3  # batches in flight: batch n is suggested on the rewards up to batch n - LAG
 HOPELESS = 50  # candidates that may all fail before a search gives up
 EXPLORING_SHARE = 0.95  # of the progress bar, with a budget in candidates
 
@@ -100,7 +99,7 @@ class Plan:
             trials = [self._trial(candidate) for candidate in self.exploration.calibration()]
             deadline = schedule.share(self.options, schedule.CALIBRATED)
             batch = Batch(stage="calibrate", trials=trials, deadline=deadline)
-        if state.stage == "explore" and state.in_flight < LAG:
+        if state.stage == "explore" and state.in_flight < self.options.in_flight:
             batch = self._explore(elapsed)
         if state.stage == "select" and not state.in_flight:
             self._select(elapsed)
@@ -146,7 +145,9 @@ class Plan:
         state.baselines_sent = True
         trials = [self._trial(candidate) for candidate in baselines(self.facts)]
         allowance = schedule.share(self.options, schedule.BASELINES)
-        batch = Batch(stage="baseline", trials=trials, deadline=deadline, allowance=allowance)
+        batch = Batch(
+            stage="baseline", trials=trials, deadline=deadline, allowance=allowance, required=True
+        )
         return batch if trials else None
 
     def _explore(self, elapsed: float) -> Batch | None:
@@ -164,12 +165,13 @@ class Plan:
         elif progress >= 1 and not first:
             self.finish("its time was used")
         elif candidates := exploration.suggest(budget - exploration.suggested, progress):
-            costly = findings.in_flight[-1][0] > 0
+            arm = findings.in_flight[-1][0]
             return Batch(
                 stage="explore",
                 trials=[self._trial(candidate) for candidate in candidates],
                 deadline=end,
-                allowance=schedule.share(options, schedule.COSTLY_TRIAL) if costly else None,
+                allowance=schedule.share(options, schedule.COSTLY_TRIAL) if arm else None,
+                bar=findings.arms[arm].bar,
                 required=first,
             )
         elif not state.in_flight:
@@ -181,10 +183,12 @@ class Plan:
         state.stage = "finalists"
         end = schedule.finalists_end(options, leaders, elapsed)
         chosen = leaders[: schedule.affordable_finalists(options, leaders, elapsed)]
+        # Two seeds of every finalist come first. Seeds that stand together train together.
+        rounds = range(1, min(options.seeds, 2) + 1), range(3, options.seeds + 1)
         trials = [
-            self._trial(each.candidate, 1 + i) for i in range(options.seeds) for each in chosen
+            self._trial(each.candidate, i) for seeds in rounds for each in chosen for i in seeds
         ]
-        size = max(options.finalists, self.exploration.spaces[0].batch)
+        size = max(2 * options.finalists, self.exploration.spaces[0].batch)
         state.queue = [
             Batch(stage="finalist", trials=trials[i : i + size], deadline=end, required=i == 0)
             for i in range(0, len(trials), size)
@@ -205,6 +209,6 @@ class Plan:
             stage="conclude",
             trials=state.finalists,
             baselines=state.baselines,
-            deadline=schedule.share(options, schedule.REFITTED),
+            deadline=schedule.members_end(options, state.findings.leaders),
             refit=schedule.refits(options),
         )

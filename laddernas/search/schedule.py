@@ -10,9 +10,9 @@ from laddernas.training.costs import MOST_MEMBERS
 
 # Shares of the budget.
 CALIBRATED = 0.3  # calibration ends by then
-REFITTED = 0.97  # the model's members are trained by then
 BASELINES = 0.12  # the most that they may take
-BUILDING = 0.04  # predicting on all nodes, and storing the model
+STORING = 0.03  # scoring the model and storing it
+MOST_PREDICTING = 0.15
 LEAST_RESERVE, MOST_RESERVE = 0.05, 0.4  # for training the finalists again
 SLACK = 1.2  # on estimates of time
 REFIT_COST = 1.5  # a refitted member, in trials: it has more rows
@@ -39,16 +39,21 @@ def exploring_ends(options: SearchOptions, leaders: list[Leader]) -> float | Non
         * (options.finalists * options.seeds + _refit_trials(options, leaders))
     )
     reserve = min(max(wanted / options.time if leaders else 1, LEAST_RESERVE), MOST_RESERVE)
-    return options.time * (1 - reserve - BUILDING)
+    return _members_end(options.time, leaders) - reserve * options.time
 
 
 def finalists_end(options: SearchOptions, leaders: list[Leader], elapsed: float) -> float | None:
     """Early enough to refit the model's members, within limits."""
     if options.time is None:
         return None
-    left = max(options.time * (1 - BUILDING) - elapsed, 0)
+    left = max(_members_end(options.time, leaders) - elapsed, 0)
     refit = SLACK * _trial_seconds(leaders) * _refit_trials(options, leaders)
     return elapsed + left - min(refit, 0.4 * left)
+
+
+def members_end(options: SearchOptions, leaders: list[Leader]) -> float | None:
+    """Early enough to predict on all nodes with one member, and to store the model."""
+    return options.time and _members_end(options.time, leaders)
 
 
 def affordable_finalists(options: SearchOptions, leaders: list[Leader], elapsed: float) -> int:
@@ -58,6 +63,11 @@ def affordable_finalists(options: SearchOptions, leaders: list[Leader], elapsed:
         return len(leaders)
     trials = (end - elapsed) / max(_trial_seconds(leaders), 1e-6)
     return max(int(trials / min(2, options.seeds)), 1)
+
+
+def _members_end(budget: float, leaders: list[Leader]) -> float:
+    predicting = leaders[0].predict_seconds if leaders else 0.0
+    return budget * (1 - STORING) - min(predicting, MOST_PREDICTING * budget)
 
 
 def _trial_seconds(leaders: list[Leader]) -> float:

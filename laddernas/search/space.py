@@ -35,6 +35,8 @@ class Space:
     # Settings to choose among before the search, each tried on this many random candidates.
     calibration: Sequence[dict[str, Any]] = ()
     probes: int = 1
+    # Settings in which candidates may differ and still train together, at a lower price.
+    loose: Sequence[str] = ()
 
     @property
     def choices(self) -> list[Choice]:

@@ -18,7 +18,7 @@ from laddernas.search.space import Space
 
 LINEAR = ("ladder-gcn", "semantic-ladder")
 MLP_FIELDS = {"components", "own_components", "channels", "unit_rows", "hidden"}
-MLP_FIELDS |= {"input_dropout", "self_training", "smoothing"}
+MLP_FIELDS |= {"input_dropout", "self_training", "smoothing", "high_pass"}
 LARGEST_GCN_BASELINE = 20_000_000  # nodes times ten, plus edges
 
 

@@ -192,17 +192,26 @@ class Evolution(RandomSearch):
     """Crosses and mutates the best so far. It learns from far fewer rewards than a controller."""
 
     POPULATION = 12
-    RANDOM_START = 6  # rewards before the first crossing
+    FEWEST_PARENTS = (
+        6  # until it has so many rewards, it breeds from the starts, or draws at random
+    )
 
     def draw(self, count: int, wander: float, rng: np.random.Generator) -> list[Picks]:
         fresh = np.array(super().draw(count, wander, rng))
-        ranked = np.array([picks for picks, _ in self.memory.ranked])
-        if len(ranked) < self.RANDOM_START:
-            return list(map(tuple, fresh.tolist()))
-        mothers, fathers = ranked[rng.integers(len(ranked), size=(2, 2, count)).min(0)]
+        parents = [picks for picks, _ in self.memory.ranked]
+        if len(parents) < self.FEWEST_PARENTS:
+            parents += self.space.starts
+            if not self.space.starts:
+                return list(map(tuple, fresh.tolist()))
+        mothers, fathers = np.array(parents)[rng.integers(len(parents), size=(2, 2, count)).min(0)]
         children = np.where(rng.random(fresh.shape) < 0.7, mothers, fathers)
         mutated = rng.random(fresh.shape) < max(wander, min(0.5, 3 / fresh.shape[1]))
-        return list(map(tuple, np.where(mutated, fresh, children).tolist()))
+        children = np.where(mutated, fresh, children)
+        if self.space.loose:  # every second child is a cheap twin of the one before
+            loose = np.isin([choice.name for choice in self.space.choices], self.space.loose)
+            redrawn = loose & (rng.random(fresh.shape) < 0.5)
+            children[1::2] = np.where(redrawn, fresh, np.roll(children, 1, 0))[1::2]
+        return list(map(tuple, children.tolist()))
 
     def learn(self, picks: Sequence[Picks], rewards: Sequence[float | None]) -> None:
         self.memory.ranked = _best(self.memory.ranked + _rewarded(picks, rewards), self.POPULATION)

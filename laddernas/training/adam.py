@@ -6,36 +6,33 @@ from collections.abc import Iterable
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
 
 class Adam:
-    def __init__(
-        self, parameters: Iterable[Tensor], weight_decay: float = 0.0, decoupled: bool = False
-    ) -> None:
-        self.parameters = list(parameters)
-        self.weight_decay, self.decoupled = weight_decay, decoupled
+    def __init__(self, parameters: Iterable[Tensor], weight_decay: float = 0.0) -> None:
+        self.parameters, self.weight_decay = list(parameters), weight_decay
         self.means = [torch.zeros_like(p) for p in self.parameters]
         self.squares = [torch.zeros_like(p) for p in self.parameters]
-        self.steps = [torch.zeros((), device=p.device) for p in self.parameters]
+        self.steps = torch.zeros((), device=self.parameters[0].device)
 
     def step(self, loss: Tensor, rate: float) -> None:
-        gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
-        with torch.no_grad():
-            adam(
-                self.parameters,
-                [gradient.contiguous() for gradient in gradients],
-                self.means,
-                self.squares,
-                [],
-                self.steps,
-                fused=True,
-                decoupled_weight_decay=self.decoupled,
-                amsgrad=False,
-                beta1=0.9,
-                beta2=0.999,
-                lr=rate,
-                weight_decay=self.weight_decay,
-                eps=1e-8,
-                maximize=False,
-            )
+        self.follow(torch.autograd.grad(loss, self.parameters, materialize_grads=True), rate)
+
+    @torch.no_grad()
+    def follow(self, gradients: Iterable[Tensor], rate: float) -> None:
+        self.steps += 1
+        torch._fused_adam_(
+            self.parameters,
+            [gradient.contiguous() for gradient in gradients],
+            self.means,
+            self.squares,
+            [],
+            [self.steps] * len(self.parameters),
+            lr=rate,
+            beta1=0.9,
+            beta2=0.999,
+            weight_decay=self.weight_decay,
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
+        )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -10,12 +10,12 @@ import numpy as np
 from torch import Tensor
 
 from laddernas.models.candidate import Candidate
-from laddernas.training.family import Family, Fit, Weights
+from laddernas.training.family import Family, Fit, Task, Weights
 from laddernas.training.features import Kind
 from laddernas.training.inputs import Inputs, Transforms
 from laddernas.training.linear import LinearLadders
 from laddernas.training.nonlinear import NonlinearLadders
-from laddernas.training.records import MetricName, Trial
+from laddernas.training.records import Trial
 
 if TYPE_CHECKING:
     from laddernas.training.networks import Networks
@@ -55,13 +55,9 @@ class DeepNetworks:
     def groups(self, trials: Sequence[Trial]) -> list[list[int]]:
         return [[i] for i in range(len(trials))]
 
-    def fit(
-        self, trials: Sequence[Trial], metric: MetricName, stop: Callable[[], bool], keep: bool
-    ) -> list[Fit]:
+    def fit(self, trials: Sequence[Trial], task: Task) -> list[Fit]:
         (trial,) = trials
-        networks = self._of(trial.candidate.features)
-        reward, weights, parameters = networks.fit(trial.candidate, trial.seed, metric, stop)
-        return [Fit(reward, parameters, weights)]
+        return [self._of(trial.candidate.features).fit(trial.candidate, trial.seed, task)]
 
     def logits(self, candidate: Candidate, weights: Weights, nodes: np.ndarray) -> Tensor:
         return self._of(candidate.features).logits(candidate, weights)[nodes]

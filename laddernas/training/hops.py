@@ -1,4 +1,4 @@
-"""The hop features that linear ladders train on: the labelled rows alone, in a small basis."""
+"""The hop features that linear ladders train on: the split's rows alone, in a small basis."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class HopTable:
     """
 
     train: Tensor  # (rows, rungs, rank), shuffled
-    validation: Tensor  # (rows, rungs, rank)
+    scored: Tensor  # (rows, rungs, rank) of `Inputs.scored`
     train_y: Tensor
     validation_y: Tensor
     projection: Tensor | None  # (features, columns)
@@ -39,7 +39,7 @@ class HopTable:
     def compute(cls, inputs: Inputs, candidate: Candidate, dtype: torch.dtype) -> HopTable:
         graph = inputs.graph
         train = np.random.default_rng(0).permutation(graph.rows(TRAIN))
-        rows = np.concatenate([train, graph.rows(VALIDATION)])
+        rows = np.concatenate([train, inputs.scored])
         x, projection = inputs.scaled(candidate.features), None
         columns = table_columns(len(rows), x.shape[1], len(candidate.relations))
         if columns < x.shape[1]:
@@ -64,9 +64,11 @@ class HopTable:
             bases = torch.stack([torch.linalg.qr(rung.T).Q for rung in table[:count].unbind(1)])
             pairs = zip(table.unbind(1), bases, strict=True)
             table = torch.stack([rung @ basis for rung, basis in pairs], 1)
-        y = inputs.tensor(graph.y[rows])
-        parts = table[:count].to(dtype, copy=True), table[count:].clone()
-        return cls(*parts, y[:count], y[count:], projection, means, scales, bases)
+        train_y, validation_y = (
+            inputs.tensor(graph.y[part]) for part in (train, graph.rows(VALIDATION))
+        )
+        parts = table[:count].to(dtype), table[count:]
+        return cls(*parts, train_y, validation_y, projection, means, scales, bases)
 
     def unfold(self, k: int, w: Tensor) -> tuple[Tensor, Tensor]:
         """Rung k's (rank, width) matrix as one over the features, and the shift of its output."""

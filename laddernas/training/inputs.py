@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from laddernas.errors import InputError
-from laddernas.graphs.graph import Graph, Matrix
+from laddernas.graphs.graph import TEST, VALIDATION, Graph, Matrix
 from laddernas.graphs.periods import unrolled
 from laddernas.models.adjacency import Adjacency, Direction, Normalisation, SparseMatrix
 from laddernas.training.features import Kind, Scaler, fitting_rows
@@ -37,6 +37,11 @@ class Inputs:
         self._given = transforms or {}
         self._values: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
+
+    @property
+    def scored(self) -> np.ndarray:
+        """The validation nodes, then the test nodes."""
+        return np.concatenate([self.graph.rows(VALIDATION), self.graph.rows(TEST)])
 
     @property
     def is_small(self) -> bool:

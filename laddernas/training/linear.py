@@ -9,8 +9,7 @@ the full-size one would, and all candidates of one depth have one shape.
 from __future__ import annotations
 
 import threading
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
@@ -24,11 +23,11 @@ from laddernas.models.candidate import Candidate
 from laddernas.models.fast import fast_dtype
 from laddernas.models.ladder import LadderGCN, SemanticLadder
 from laddernas.training.costs import steps_per_epoch, tile_size
-from laddernas.training.family import Fit, Weights
+from laddernas.training.family import Fit, Task, Weights, grouped
 from laddernas.training.hops import HopTable
 from laddernas.training.inputs import Inputs, Transforms
 from laddernas.training.metrics import Metric, class_weights
-from laddernas.training.records import MetricName, Trial
+from laddernas.training.records import Trial
 
 MOMENTUM = 0.8
 TABLES_KEPT = 2
@@ -48,6 +47,16 @@ class Tile:
         folded = (self.u.mT @ self.w).transpose(1, 2)
         folded = folded.to(rows.dtype, memory_format=torch.contiguous_format)
         return (folded.reshape(-1, rows.shape[1]) @ rows.T).unflatten(0, self.b.shape[:2]) + self.b
+
+    def only(self, ladder: int) -> Tile:
+        return Tile(*(part[ladder, None] for part in (self.w, self.u, self.b)))
+
+    def replaced(self, chosen: Tensor, by: Tile) -> Tile:
+        """No ladder is indexed by the mask, which would make a GPU's host wait."""
+        mask = chosen.view(-1, 1, 1, 1)
+        return Tile(
+            by.w.where(mask, self.w), by.u.where(mask, self.u), by.b.where(mask[:, 0], self.b)
+        )
 
 
 def first_head(dims: Sequence[int], classes: int, seed: int) -> np.ndarray:
@@ -89,15 +98,8 @@ class LinearLadders:
         self._lock = threading.Lock()
 
     def groups(self, trials: Sequence[Trial]) -> list[list[int]]:
-        alike: dict[Hashable, list[int]] = defaultdict(list)
-        for i, trial in enumerate(trials):
-            c = trial.candidate
-            alike[_table_key(c), len(c.hop_dims), c.epochs].append(i)
-        return [
-            group[start : start + self.tile]
-            for group in alike.values()
-            for start in range(0, len(group), self.tile)
-        ]
+        shapes = [(_table_key(c), len(c.hop_dims), c.epochs) for c in (t.candidate for t in trials)]
+        return grouped(shapes, self.tile)
 
     def table(self, candidate: Candidate) -> HopTable:
         """A table with the candidate's rungs first. A deeper one than needed serves as well."""
@@ -114,20 +116,19 @@ class LinearLadders:
             self._tables[key] = table
             return table
 
-    def fit(
-        self, trials: Sequence[Trial], metric: MetricName, stop: Callable[[], bool], keep: bool
-    ) -> list[Fit]:
-        table = self.table(trials[0].candidate)
+    def fit(self, trials: Sequence[Trial], task: Task) -> list[Fit]:
+        table, keep = self.table(trials[0].candidate), task.keep
         # A full tile has one shape, so rounding cannot depend on a trial's batch-mates.
-        rewards, best = self._descend(
-            [*trials, *[trials[0]] * (self.tile - len(trials))], table, metric, stop, keep
-        )
+        padded = [*trials, *[trials[0]] * (self.tile - len(trials))]
+        rewards, best = self._descend(padded, table, task)
+        scored = table.scored[:, : best.w.shape[1]].flatten(1)
         features = self.inputs.scaled(trials[0].candidate.features).shape[1]
         return [
             Fit(
                 reward,
                 (features + self.classes) * sum(trial.candidate.rung_dims) + self.classes,
                 self._weights(trial.candidate, table, best, i) if keep else None,
+                best.only(i).logits(scored)[0].T if keep else None,
             )
             for i, (trial, reward) in enumerate(zip(trials, rewards.tolist(), strict=False))
         ]
@@ -135,18 +136,12 @@ class LinearLadders:
     def transforms(self, candidate: Candidate) -> Transforms:
         return self.inputs.scaler(candidate.features)
 
-    def _descend(
-        self,
-        trials: Sequence[Trial],
-        table: HopTable,
-        metric: MetricName,
-        stop: Callable[[], bool],
-        keep: bool,
-    ) -> tuple[Tensor, Tile]:
+    def _descend(self, trials: Sequence[Trial], table: HopTable, task: Task) -> tuple[Tensor, Tile]:
         """Each ladder's best validation score (NaN: it diverged) and, if kept, those weights."""
         candidates, classes = [trial.candidate for trial in trials], self.classes
+        metric, keep = task.metric, task.keep
         rungs, rank = len(candidates[0].rung_dims), table.train.shape[2]
-        validation = table.validation[:, :rungs].flatten(1)
+        validation = table.scored[: len(table.validation_y), :rungs].flatten(1)
         score = Metric(metric, table.validation_y, classes, self.inputs.graph.positive)
         parts = steps_per_epoch(len(table.train))
         batches = zip(
@@ -162,7 +157,7 @@ class LinearLadders:
             u.new_zeros(len(trials), rungs, classes, rank), u, u.new_zeros(len(trials), classes, 1)
         )
         velocity = Tile(*map(torch.zeros_like, (now.w, now.u, now.b)))
-        best = Tile(*map(torch.clone, (now.w, now.u, now.b))) if keep else now
+        best = now
         rate = u.new_tensor([c.learning_rate for c in candidates]).view(-1, 1, 1, 1)
         decay = u.new_tensor([c.weight_decay for c in candidates]).view(-1, 1, 1, 1)
         rewards = torch.full((len(trials),), torch.nan, dtype=torch.float64, device=u.device)
@@ -183,15 +178,14 @@ class LinearLadders:
             now.u.addcmul_(velocity.u.addcmul_(now.u, decay), rate, value=factor)
             now.b.addcmul_(velocity.b, rate[:, 0], value=factor)
 
-            late = stop()
+            late = task.stop()
             if late or step + 1 in validated:
                 logits = now.logits(validation)
                 scores = score(logits.mT)
                 better = logits.sum((1, 2)).isfinite() & ~(scores <= rewards)
                 rewards = torch.where(better, scores, rewards)
                 if keep:
-                    best.w[better], best.u[better] = now.w[better], now.u[better]
-                    best.b[better] = now.b[better]
+                    best = best.replaced(better, now)
             if late:
                 break
         return rewards, best

@@ -27,18 +27,24 @@ from laddernas.graphs.graph import TRAIN, UNLABELLED, UNUSED, Graph
 from laddernas.models.candidate import Candidate
 from laddernas.training.decision import Decision
 from laddernas.training.families import Families
-from laddernas.training.family import Family, Weights
+from laddernas.training.family import Weights
 from laddernas.training.inputs import Inputs, Transforms
-from laddernas.training.threads import THREADS, spread, torch_threads
+from laddernas.training.threads import spread, torch_threads
 from laddernas.training.trainer import pack
 
 FORMAT = 1
+TABLE_ROWS = 8192  # calibrated at a time
 
 
 @dataclass(frozen=True)
 class Member:
     candidate: Candidate
     weights: Weights
+
+    def probabilities(self, families: Families) -> Tensor:
+        """(nodes, classes) on the CPU, each node seen in its own period."""
+        logits = families[self.candidate].logits(self.candidate, self.weights, families.inputs.rows)
+        return logits.float().softmax(1).cpu()
 
 
 @dataclass(frozen=True)
@@ -64,14 +70,18 @@ class Model:
             split=np.where(known, TRAIN, UNUSED).astype(np.int8),
         )
         families = Families(Inputs(graph, device, self.transforms))
-        return self.table(graph, raw_probabilities(self.members, families))
+        return self.table(graph, raw_probabilities(self.members, families))[0]
 
     @torch_threads(1)
-    def table(self, graph: Graph, raw: Tensor) -> pa.Table:
-        probabilities = self.decision.probabilities(raw)
-        predicted = pa.array(self.classes).take(self.decision.classes(probabilities).numpy())
-        columns = [graph.ids, predicted, *probabilities.T.contiguous().numpy()]
-        return pa.table(columns, ["id", "prediction", *(f"p_{name}" for name in self.classes)])
+    def table(self, graph: Graph, raw: Tensor) -> tuple[pa.Table, np.ndarray]:
+        """The predictions, and each node's class."""
+        by_class = torch.empty(raw.shape[::-1], dtype=torch.float64)
+        for rows, out in zip(raw.split(TABLE_ROWS), by_class.T.split(TABLE_ROWS), strict=True):
+            out.copy_(self.decision.probabilities(rows))
+        predicted = self.decision.classes(by_class.T).numpy()
+        columns = [graph.ids, pa.array(self.classes).take(predicted), *by_class.numpy()]
+        names = ["id", "prediction", *(f"p_{name}" for name in self.classes)]
+        return pa.table(columns, names), predicted
 
     def to_bytes(self) -> bytes:
         description = {
@@ -142,17 +152,14 @@ class Model:
 
 
 def raw_probabilities(members: Sequence[Member], families: Families) -> Tensor:
-    """(nodes, classes) on the CPU: the members' mean, each node seen in its own period."""
-    rows = families.inputs.rows
-    served = [(families[member.candidate], member) for member in members]
+    """(nodes, classes) on the CPU: the members' mean."""
+    each = spread(lambda m: m.probabilities(families), members, run_apart(members, families))
+    return reduce(torch.Tensor.add_, each) / len(members)
 
-    def predict(pair: tuple[Family, Member]) -> Tensor:
-        family, member = pair
-        return family.logits(member.candidate, member.weights, rows).float().softmax(1).cpu()
 
-    with torch_threads(1 if families.inputs.is_small else THREADS):
-        each = spread(predict, served) if families.inputs.is_small else map(predict, served)
-        return reduce(torch.add, each) / len(members)
+def run_apart(members: Sequence[Member], families: Families) -> bool:
+    """Whether each member should get a core of its own. Large sparse products share out well."""
+    return families.inputs.is_small or all(m.candidate.model == "ladder-mlp" for m in members)
 
 
 def by_id(graph: Graph) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -20,11 +20,11 @@ from laddernas.models.candidate import Candidate
 from laddernas.models.fast import fast_dtype
 from laddernas.models.links import Links
 from laddernas.training.adam import Adam
+from laddernas.training.family import GLIMPSE_AT, Fit, Task
 from laddernas.training.folds import folds
 from laddernas.training.metrics import Metric, class_weights
 from laddernas.training.network_batches import Labelled, Subgraph, mini_batches, unlinked, whole
 from laddernas.training.network_sizes import training_floats
-from laddernas.training.records import MetricName
 
 CHECKS = 50  # validations in a full run
 PATIENCE = 0.25  # share of the epochs that may pass without a better score or loss...
@@ -47,23 +47,19 @@ class Networks:
         self._known = (graph.y != UNLABELLED) & (graph.split <= TRAIN)
         self._labelled: dict[tuple[int, bool], list[Labelled]] = {}
 
-    def fit(
-        self, candidate: Candidate, seed: int, metric_name: MetricName, stop: Callable[[], bool]
-    ) -> tuple[float, dict[str, Tensor], int]:
-        """The best epoch's validation score, its weights, and the number of parameters.
-
-        Once `stop()` is true, it validates one last time and returns the best so far.
-        """
+    def fit(self, candidate: Candidate, seed: int, task: Task) -> Fit:
+        """The weights and the score of the best epoch on validation."""
         graph, classes = self.graph, len(self.graph.classes)
         training, validation = (self._batches(candidate, part) for part in (TRAIN, VALIDATION))
         parameters = self._check_memory(candidate, [batch.subgraph for batch in training])
         network = self._build(candidate, "cpu", seed).to(self.device)
         y = torch.cat([batch.y for batch in validation])
-        metric = Metric(metric_name, y, classes, graph.positive)
+        metric = Metric(task.metric, y, classes, graph.positive)
 
         best, weights, lowest_loss, progressed = (-math.inf, 0.0), None, math.inf, 0
+        glimpse: float | None = None
         every = max(1, candidate.epochs // CHECKS)
-        for epoch, last in self._epochs(network, candidate, training, seed, metric_name, stop):
+        for epoch, last in self._epochs(network, candidate, training, seed, task):
             if epoch % every and not last:
                 continue
             logits = torch.cat(
@@ -73,17 +69,21 @@ class Networks:
                 break
             score, loss = float(metric(logits)), float(F.cross_entropy(logits, y))
             if math.isnan(score):
-                raise InputError(f"The validation labels leave {metric_name} undefined.")
+                raise InputError(f"The validation labels leave {task.metric} undefined.")
             if score > best[0] or loss < lowest_loss:
                 lowest_loss, progressed = min(loss, lowest_loss), epoch
             if (score, -loss) > best:
                 best = (score, -loss)
-                weights = {k: v.to("cpu", copy=True) for k, v in network.state_dict().items()}
+                weights = {k: v.clone() for k, v in network.state_dict().items()}
+            if task.bar is not None and glimpse is None and epoch >= GLIMPSE_AT * candidate.epochs:
+                glimpse = best[0]
+                if glimpse < task.bar:
+                    break
             if epoch - progressed >= max(LEAST_PATIENCE, PATIENCE * candidate.epochs):
                 break
         if weights is None:
             raise InputError(f"Training diverged: lower learning_rate={candidate.learning_rate}.")
-        return best[0], weights, parameters
+        return Fit(best[0], parameters, weights, glimpse=glimpse)
 
     def logits(self, candidate: Candidate, weights: dict[str, Tensor]) -> Tensor:
         """(nodes, classes), on the CPU. The graph need not be the one that trained the weights."""
@@ -107,15 +107,14 @@ class Networks:
         candidate: Candidate,
         batches: list[Labelled],
         seed: int,
-        metric_name: MetricName,
-        stop: Callable[[], bool],
+        task: Task,
     ) -> Iterator[tuple[int, bool]]:
         """Train, and after each epoch yield its number and whether it is the last.
 
         Deep networks follow a schedule, and step in bfloat16 where the hardware makes that fast.
         """
         y = torch.cat([batch.y for batch in batches])
-        shares = class_weights(metric_name, y, len(self.graph.classes)) * len(batches) / len(y)
+        shares = class_weights(task.metric, y, len(self.graph.classes)) * len(batches) / len(y)
         row_weights = shares.split([len(batch.y) for batch in batches])
         deep, dtype = candidate.model in DEEP, fast_dtype(self.device)
         precision = torch.autocast(
@@ -141,7 +140,7 @@ class Networks:
                 losses = F.cross_entropy(logits[batch.rows].float(), batch.y, reduction="none")
                 rate = candidate.learning_rate * (_schedule(step, steps) if deep else 1)
                 optimiser.step(losses @ weights, rate)
-                if stop():
+                if task.stop():
                     yield epoch, True
                     return
             yield epoch, epoch == candidate.epochs

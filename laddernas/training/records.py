@@ -33,6 +33,7 @@ class Batch(BaseModel, frozen=True):
     deadline: float | None = None  # with a time budget: when to stop, on the search's clock
     allowance: float | None = None  # and how many seconds it may take at most, once begun
     required: bool = False  # the search has no use for an empty answer: train one, even if late
+    bar: float | None = None  # "explore": a trial whose early score is under it stops there
     refit: bool = False  # "conclude": train the model again, with the validation labels too
 
     @property
@@ -64,6 +65,10 @@ class Score(BaseModel):
     seeds: int = 1
 
 
+class Baseline(Score):
+    cut_short: bool = False  # time ended its training, so it could do better
+
+
 class FinalistScore(Score):
     hash: str
 
@@ -90,6 +95,6 @@ class Summary(BaseModel):
     model: Score
     members: int  # networks that the model averages
     refitted: bool = False  # they also learnt from validation labels, after `model.validation`
-    baselines: dict[str, Score]
+    baselines: dict[str, Baseline]
     accuracy_by_homophily: list[HomophilyBin]
     confusion: Confusion | None = None  # None: the graph has no test nodes

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import scipy.sparse as sp
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from laddernas.graphs.graph import TRAIN, UNLABELLED
@@ -33,7 +34,7 @@ CACHE_BYTES = 3 << 30
 class Rung:
     values: Tensor | sp.csr_array  # (nodes, columns)
     width: int
-    is_hop: bool = False  # of the features, so that its rows may be scaled to unit length
+    unit_rows: bool = False  # its rows are scaled to unit length
     is_labels: bool = False  # shares of the classes, which sum to less where few labels are near
 
 
@@ -70,24 +71,27 @@ class Rungs:
     def of(self, candidate: Candidate) -> list[Rung]:
         c, rungs = candidate, []
         columns = c.components if self._is_wide(c.features) else None
-        if c.own_dim:
+
+        def of_hop(values: Tensor, width: int) -> Rung:
+            return Rung(values[:, :columns], width, c.unit_rows)
+
+        if c.own_dim and (c.own_components or columns is None):
+            rungs.append(of_hop(self._hop(c.features, None, 0), c.own_dim))
+        elif c.own_dim:
             own = self.inputs.scaled(c.features)
-            if c.own_components or not self._is_wide(c.features):
-                rungs.append(Rung(self._hop(c.features, None, 0)[:, :columns], c.own_dim, True))
-            else:
-                rungs.append(
-                    Rung(self.inputs.tensor(own) if isinstance(own, np.ndarray) else own, c.own_dim)
-                )
+            rungs.append(Rung(own if sp.issparse(own) else self.inputs.x(c.features), c.own_dim))
         merged: Route = (c.relations, "gcn" if c.aggregator == "gcn" else "mean", "both")
         channels: list[Route] = [((name,), "mean", direction) for name, direction in c.channels]
         for k, width in enumerate(c.hop_dims, 1):
             routes = [merged, *channels] if k <= CHANNEL_HOPS else [merged]
-            rungs += [Rung(self._hop(c.features, r, k)[:, :columns], width, True) for r in routes]
-        small = max(SMALL_RUNG, c.own_dim // 2)
+            rungs += [of_hop(self._hop(c.features, route, k), width) for route in routes]
+        if c.high_pass and c.hop_dims:
+            rungs.append(of_hop(self._high_pass(c.features, merged), c.hop_dims[0]))
         if c.label_hops:
-            hops = [self._label_hops((c.relations, "mean", "both"), c.label_hops)]
-            hops += [self._label_hops(route, min(c.label_hops, CHANNEL_HOPS)) for route in channels]
-            rungs.append(Rung(torch.cat(hops, 1), max(small, 2 * self.classes), is_labels=True))
+            reach: list[tuple[Route, int]] = [((c.relations, "mean", "both"), c.label_hops)]
+            reach += [(route, min(c.label_hops, CHANNEL_HOPS)) for route in channels]
+            width = max(SMALL_RUNG, c.own_dim // 2, 2 * self.classes)
+            rungs.append(Rung(self._label_rung(tuple(reach)), width, is_labels=True))
         if c.degree:
             rungs.append(Rung(self.inputs.tensor(self.inputs.scaled("structure")), SMALL_RUNG))
         return rungs
@@ -123,30 +127,43 @@ class Rungs:
 
         return self._features.get((kind, route if k else None, k), compute)
 
+    def _high_pass(self, kind: Kind, route: Route) -> Tensor:
+        """How a node differs from its neighbours."""
+        return self._features.get(
+            (kind, route, "high"), lambda: self._hop(kind, None, 0) - self._hop(kind, route, 1)
+        )
+
+    def _label_rung(self, reach: tuple[tuple[Route, int], ...]) -> Tensor:
+        return self._labels.get(
+            reach, lambda: torch.cat([self._label_hops(*each) for each in reach], 1)
+        )
+
     def _label_hops(self, route: Route, hops: int) -> Tensor:
         """(nodes, hops * classes): the classes among each node's labelled neighbours, hop by hop.
 
         A walk can come back to its start. So the training nodes fall into folds, and each fold's
         rows are computed with all of that fold's labels hidden: no node sees its own.
         """
-        inputs, graph = self.inputs, self.inputs.graph
+        inputs, adjacency = self.inputs, self.inputs.adjacency(*route)
+        labels = torch.zeros(inputs.graph.nodes, self.classes, device=inputs.device)
+        labels[self.known, self.known_y] = 1
+        safe = int(adjacency.paths is None)  # one step along plain edges never returns
 
-        def spread(hidden: Tensor) -> Tensor:
-            labels = torch.zeros(graph.nodes, self.classes, device=inputs.device)
-            labels[self.known] = F.one_hot(self.known_y, self.classes).float()
-            labels[hidden] = 0
-            shares = []
+        def walk() -> Iterator[Tensor]:
+            reached = labels
             for _ in range(hops):
-                labels = inputs.adjacency(*route) @ labels
-                shares.append(labels / (labels.sum(1, keepdim=True) + FAINT))
-            return torch.cat(shares, 1)
+                yield (reached := adjacency @ reached)
 
-        def compute() -> Tensor:
-            train = graph.rows(TRAIN)
-            fold_of = folds(graph, train, LABEL_FOLDS)
-            seen = spread(self.known[:0])
-            for fold in (inputs.tensor(train[fold_of == i]) for i in range(LABEL_FOLDS)):
-                seen[fold] = spread(fold)[fold]
-            return seen
+        seen = list(walk())
+        for fold in self._folds if hops > safe else ():
+            hidden, labels[fold] = labels[fold], 0
+            for found, reached in islice(zip(seen, walk(), strict=True), safe, None):
+                found[fold] = reached[fold]
+            labels[fold] = hidden
+        return torch.cat([s.div_(s.sum(1, keepdim=True) + FAINT).bfloat16() for s in seen], 1)
 
-        return self._labels.get((route, hops), compute)
+    @cached_property
+    def _folds(self) -> list[Tensor]:
+        train = self.inputs.graph.rows(TRAIN)
+        fold_of = folds(self.inputs.graph, train, LABEL_FOLDS)
+        return [self.inputs.tensor(train[fold_of == i]) for i in range(LABEL_FOLDS)]

@@ -29,12 +29,14 @@ def torch_threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def spread(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """`work` on each item, started in order, each on one core.
+def spread(work: Callable[[T], R], items: Sequence[T], apart: bool = True) -> Iterator[R]:
+    """The results of `work` on the items, in order: each on one core if `apart`, else on all.
 
     Small products do not share out well, and a result then does not depend on the number of cores.
     """
-    return list(_pool().map(work, items))
+    if apart:
+        return _pool().map(work, items)
+    return map(torch_threads(THREADS)(work), items)
 
 
 @cache

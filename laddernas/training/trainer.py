@@ -12,23 +12,28 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from laddernas.graphs.graph import TRAIN, Graph
-from laddernas.training.costs import predict_seconds
+from laddernas.graphs.graph import TEST, VALIDATION, Graph
+from laddernas.models.candidate import Candidate
+from laddernas.training.costs import scored_rows
 from laddernas.training.families import Families
-from laddernas.training.family import Family, Fit
+from laddernas.training.family import Family, Fit, Task
 from laddernas.training.inputs import Inputs
+from laddernas.training.prediction_time import Sizes
 from laddernas.training.records import Batch, MetricName, Result, Trial
-from laddernas.training.threads import THREADS, keep_freed_memory, spread, torch_threads
+from laddernas.training.threads import THREADS, keep_freed_memory, spread
 
 LEAST_SECONDS = 3.0  # that a required trial may train, however late: one step is no model
-SCORED = "scored"  # beside a trial's weights: its probabilities on the validation and test rows
+GRACE = 0.1  # but at most this share of the time until its deadline
+SPARE = TEST + 1  # in the split: held out, but beyond the nodes that a trial is scored on
+# Beside a trial's weights: its probabilities on `Inputs.scored`, and whether time cut it short.
+SCORED, CUT_SHORT = "scored", "cut_short"
 
 
-def timer(batch: Batch, elapsed: float) -> Callable[[], bool]:
-    """Whether the batch's time is up. It begins now, when the search's clock shows `elapsed`."""
+def clock(batch: Batch, elapsed: float) -> Callable[[], float]:
+    """The seconds that the batch has left. It begins now, when the search's clock is `elapsed`."""
     left = math.inf if batch.deadline is None else batch.deadline - elapsed
     end = time.monotonic() + min(left, batch.allowance or math.inf)
-    return lambda: time.monotonic() > end
+    return lambda: end - time.monotonic()
 
 
 class Trainer:
@@ -36,9 +41,9 @@ class Trainer:
 
     def __init__(self, graph: Graph, device: str = "cpu") -> None:
         keep_freed_memory()
-        self.inputs = Inputs(graph.without_test_labels(), device)
-        self.families = Families(self.inputs)
-        self.scored_rows = np.flatnonzero(graph.split > TRAIN)
+        self.graph = graph.without_test_labels()
+        self.inputs = Inputs(_thinned(self.graph), device)
+        self.families, self._sizes = Families(self.inputs), Sizes.of(graph)
 
     def train(
         self,
@@ -48,35 +53,35 @@ class Trainer:
         elapsed: float = 0.0,
     ) -> list[Result]:
         """A result for each trial. Those that the deadline or a cancellation overtook are empty."""
-        late = timer(batch, elapsed)
+        left = clock(batch, elapsed)
+        grace = min(LEAST_SECONDS, GRACE * (batch.deadline or 0))
         results = [Result()] * len(batch.trials)
         cut_short: dict[int, Result] = {}
 
-        def run(family: Family, group: list[int], cores: int) -> None:
-            required = batch.required and 0 in group
-            if cancelled() or (late() and not required):
+        def run(work: tuple[Family, list[int]], cores: int) -> None:
+            family, group = work
+            required = batch.required and (0 in group or batch.stage == "baseline")
+            if cancelled() or (left() < 0 and not required):
                 return
             stopped, started, spared_until = False, time.monotonic(), None
 
             def stop() -> bool:
                 nonlocal stopped, spared_until
-                spared_until = spared_until or time.monotonic() + required * LEAST_SECONDS
-                stopped = cancelled() or (late() and time.monotonic() >= spared_until)
+                spared_until = spared_until or time.monotonic() + required * grace
+                stopped = cancelled() or (left() < 0 and time.monotonic() >= spared_until)
                 return stopped
 
             trials = [batch.trials[i] for i in group]
-            outcomes = self._fit(family, trials, metric, stop, batch.keeps_weights)
+            task = Task(metric, stop, batch.keeps_weights, batch.bar)
+            outcomes = self._fit(family, trials, task, lambda: stopped)
             seconds = (time.monotonic() - started) / len(group) / cores
             for i, outcome in zip(group, outcomes, strict=True):
                 (cut_short if stopped else results)[i] = replace(outcome, seconds=seconds)
 
-        for family, groups in self._groups(batch.trials):
-            if family.threaded and self.inputs.device == "cpu":
-                spread(partial(run, family, cores=THREADS), groups)
-            else:
-                with torch_threads(THREADS):
-                    for group in groups:
-                        run(family, group, 1)
+        groups = self._groups(batch.trials)
+        for apart in (True, False):
+            chosen = [g for g in groups if apart == (g[0].threaded and self.inputs.device == "cpu")]
+            list(spread(partial(run, cores=THREADS if apart else 1), chosen, apart))
 
         # Where the search needs an answer, a half-trained model is better than none.
         if batch.required:
@@ -86,43 +91,68 @@ class Trainer:
                     results[i] = result
         return results
 
-    def _groups(self, trials: Sequence[Trial]) -> list[tuple[Family, list[list[int]]]]:
+    def _groups(self, trials: Sequence[Trial]) -> list[tuple[Family, list[int]]]:
+        """In the order of their first trials."""
         members: dict[Family, list[int]] = {}
         for i, trial in enumerate(trials):
             members.setdefault(self.families[trial.candidate], []).append(i)
-        return [
-            (family, [[own[j] for j in group] for group in family.groups([trials[i] for i in own])])
+        groups = [
+            (family, [own[j] for j in group])
             for family, own in members.items()
+            for group in family.groups([trials[i] for i in own])
         ]
+        return sorted(groups, key=lambda group: group[1][0])
 
     def _fit(
-        self,
-        family: Family,
-        trials: list[Trial],
-        metric: MetricName,
-        stop: Callable[[], bool],
-        keep: bool,
+        self, family: Family, trials: list[Trial], task: Task, stopped: Callable[[], bool]
     ) -> list[Result]:
+        """A group that runs out of memory is split. No candidate's fault ends the search."""
         try:
-            fits = family.fit(trials, metric, stop, keep)
-            return [self._result(family, t, fit, keep) for t, fit in zip(trials, fits, strict=True)]
-        except Exception as error:  # one candidate's fault must not end the search
-            return [Result(error=f"{type(error).__name__}: {error}"[:500])] * len(trials)
+            fits = zip(trials, family.fit(trials, task), strict=True)
+            return [self._result(t.candidate, fit, task.keep, stopped()) for t, fit in fits]
+        except Exception as error:
+            if len(trials) == 1 or not _is_out_of_memory(error):
+                return [Result(error=f"{type(error).__name__}: {error}"[:500])] * len(trials)
+        half = len(trials) // 2
+        return [
+            result
+            for part in (trials[:half], trials[half:])
+            for result in self._fit(family, part, task, stopped)
+        ]
 
-    def _result(self, family: Family, trial: Trial, fit: Fit, keep: bool) -> Result:
+    def _result(self, candidate: Candidate, fit: Fit, keep: bool, stopped: bool) -> Result:
         if not math.isfinite(fit.reward):
             return Result(
                 error="Training diverged, or the validation labels leave the metric undefined."
             )
-        graph = self.inputs.original
-        edges = sum(relation.edge_index.shape[1] for relation in graph.relations)
-        seconds = predict_seconds(trial.candidate, fit.parameters, graph.nodes, edges)
-        result = Result(fit.reward, parameters=fit.parameters, predict_seconds=seconds)
-        if not keep or fit.weights is None:
-            return result
-        nodes = self.inputs.rows[self.scored_rows]
-        scored = family.logits(trial.candidate, fit.weights, nodes).float().softmax(1)
-        return replace(result, weights=pack(fit.weights | {SCORED: scored}))
+        weights, scored = None, fit.scored
+        if keep and fit.weights is not None:
+            if scored is None:
+                scored = self.families[candidate].logits(candidate, fit.weights, self.inputs.scored)
+            beside = {SCORED: scored.float().softmax(1), CUT_SHORT: torch.tensor(stopped)}
+            weights = pack(fit.weights | beside)
+        return Result(
+            fit.reward,
+            parameters=fit.parameters,
+            predict_seconds=self._sizes.predict_seconds(candidate, fit.parameters),
+            weights=weights,
+            glimpse=fit.glimpse,
+        )
+
+
+def _thinned(graph: Graph) -> Graph:
+    """On a very large graph, trials are scored on a sample of the validation and test nodes."""
+    split, rng = graph.split.copy(), np.random.default_rng(0)
+    for part in (VALIDATION, TEST):
+        split[rng.permutation(graph.rows(part))[scored_rows(len(graph.classes)) :]] = SPARE
+    return replace(graph, split=split)
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    """On a CPU, torch reports it as a plain RuntimeError."""
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(
+        error
+    )
 
 
 def pack(tensors: dict[str, torch.Tensor]) -> bytes:

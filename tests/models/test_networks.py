@@ -16,6 +16,7 @@ from laddernas.graphs.graph import TEST, TRAIN, VALIDATION, Graph, Relation
 from laddernas.models.candidate import Candidate
 from laddernas.search.network_spaces import network_space, recipe
 from laddernas.search.options import SearchOptions
+from laddernas.training.family import Task
 from laddernas.training.features import Scaler
 from laddernas.training.metrics import Metric
 from laddernas.training.networks import Networks
@@ -66,8 +67,9 @@ def candidate_for(graph, **fields):
     return Candidate(**recipe(fields["model"], facts(graph)) | {"epochs": 25} | fields)
 
 
-def fit(networks, candidate, seed=0, metric="accuracy"):
-    return networks.fit(candidate, seed, metric, lambda: False)
+def fit(networks, candidate, seed=0, metric="accuracy", stop=lambda: False):
+    found = networks.fit(candidate, seed, Task(metric, stop))
+    return found.reward, found.weights, found.parameters
 
 
 def score(graph, logits, part, metric="accuracy"):
@@ -169,9 +171,7 @@ def test_networks_that_train_at_once_get_the_weights_that_they_get_alone():
 def test_stopping_returns_a_validated_network_after_one_step():
     calls, networks = [], networks_of(GRAPH)
     candidate = candidate_for(GRAPH, model="gcn", epochs=100_000)
-    reward, weights, parameters = networks.fit(
-        candidate, 0, "accuracy", lambda: not calls.append(1)
-    )
+    reward, weights, parameters = fit(networks, candidate, stop=lambda: not calls.append(1))
     assert len(calls) == 1
     assert parameters == 60 * 64 + 64 + 64 * 3 + 3
     assert score(GRAPH, networks.logits(candidate, weights), VALIDATION) == reward

@@ -90,7 +90,7 @@ def test_a_model_that_time_cut_short_reports_the_score_of_the_members_it_has():
     batch = Batch(stage="conclude", trials=trials, refit=True, deadline=1.0)
     conclusion = conclude(trainer, batch, weights.get, "accuracy", lambda: graph.y, elapsed=2.0)
     right = probabilities(conclusion.predictions).argmax(1) == graph.y
-    assert conclusion.summary.members == 2
+    assert conclusion.summary.members == 1
     assert conclusion.summary.model.validation == pytest.approx(
         right[graph.rows(VALIDATION)].mean()
     )

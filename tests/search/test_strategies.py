@@ -10,7 +10,7 @@ from laddernas.errors import InputError
 from laddernas.graphs.facts import Facts, RelationFacts
 from laddernas.search.options import SearchOptions, settle
 from laddernas.search.paper_space import formula
-from laddernas.search.plan import LAG, Plan
+from laddernas.search.plan import Plan
 from laddernas.training.records import Result
 
 FACTS = Facts(
@@ -44,7 +44,7 @@ def drive(reward, reload=False, seconds=0.0, facts=FACTS, **options):
         if not waiting or waiting[0].stage == "conclude":
             return plan, batches
         batch, results = waiting.popleft(), []
-        assert batch.stage != "explore" or len(waiting) < LAG
+        assert batch.stage != "explore" or len(waiting) < options.in_flight
         if reload:
             plan = Plan.load(options, facts, plan.save(), [c.hash for c in explored(batches)])
         for trial in batch.trials:

@@ -12,6 +12,7 @@ from laddernas.graphs.pyg import to_data
 from laddernas.models.candidate import Candidate
 from laddernas.models.ladder import LadderGCN
 from laddernas.training import costs, linear
+from laddernas.training.family import Task
 from laddernas.training.inputs import Inputs
 from laddernas.training.linear import LinearLadders
 from laddernas.training.records import Batch, Trial
@@ -25,7 +26,7 @@ def trial(dims, seed=1, **fields):
 
 
 def fit(family, trials):
-    return family.fit(trials, "accuracy", lambda: False, keep=True)
+    return family.fit(trials, Task("accuracy", keep=True))
 
 
 def by_autograd(inputs, trial):

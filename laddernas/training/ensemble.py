@@ -1,0 +1,119 @@
+"""The finalists' trials: their ranking, and the choice and last training of the model's members."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from laddernas.graphs.graph import TRAIN, VALIDATION
+from laddernas.training.costs import MOST_MEMBERS
+from laddernas.training.families import Families
+from laddernas.training.family import Task
+from laddernas.training.metrics import Metric
+from laddernas.training.model import Member, run_apart
+from laddernas.training.records import MetricName, Trial
+from laddernas.training.threads import spread
+from laddernas.training.trainer import CUT_SHORT, SCORED, Trainer
+
+ENSEMBLE_SIZES = (10, 5, 3, 2, 1)  # finalists to average
+
+
+@dataclass(frozen=True)
+class Run:
+    """A trained trial, with its probabilities on the validation and on the test nodes."""
+
+    trial: Trial
+    member: Member
+    validation: Tensor
+    test: Tensor
+    cut_short: bool
+
+    @classmethod
+    def load(cls, trial: Trial, weights: bytes, validation_rows: int) -> Self:
+        tensors = safetensors.torch.load(weights)
+        scored, cut_short = tensors.pop(SCORED), bool(tensors.pop(CUT_SHORT))
+        parts = scored[:validation_rows], scored[validation_rows:]
+        return cls(trial, Member(trial.candidate, tensors), *parts, cut_short)
+
+
+@dataclass(frozen=True)
+class Built:
+    runs: list[Run]
+    raw: Tensor  # their mean probabilities on all nodes
+    held_out: np.ndarray  # the nodes whose labels they do not know
+
+
+def standing(runs: list[Run], validation: Metric) -> tuple[float, float]:
+    """Best mean validation score first; of equal ones, the likelier labels."""
+    probabilities = torch.stack([run.validation for run in runs])
+    likelihood = probabilities[:, torch.arange(len(validation.y)), validation.y].log().mean()
+    return -round(validation(probabilities.log()).mean().item(), 12), -likelihood.item()
+
+
+def mean(runs: Sequence[Run]) -> Tensor:
+    return torch.stack([run.validation for run in runs]).mean(0)
+
+
+def choose(finalists: list[list[Run]], validation: Metric) -> list[Run]:
+    """The most finalists whose mean is within one standard error of the best such mean.
+
+    Validation flatters the first finalist, which it chose. So fewer must be clearly better.
+    """
+
+    def of_best(size: int) -> list[Run]:
+        runs = [(seed, run) for runs in finalists[:size] for seed, run in enumerate(runs)]
+        return [run for _, run in sorted(runs, key=lambda pair: pair[0])][:MOST_MEMBERS]
+
+    ensembles = list(map(of_best, ENSEMBLE_SIZES))
+    scores = [validation(mean(runs).log()).item() for runs in ensembles]
+    best = max(scores)
+    enough = best - (best * (1 - best) / len(validation.y)) ** 0.5
+    return next(runs for runs, score in zip(ensembles, scores, strict=True) if score >= enough)
+
+
+def build(
+    trainer: Trainer, chosen: list[Run], metric: MetricName, refit: bool, left: Callable[[], float]
+) -> Built:
+    """Predict on all nodes with the first member, and with as many others as there is time for.
+
+    With `refit`, the validation labels are known ones too, and each ladder-mlp is trained again. A
+    deep network needs them to choose its epoch, so it stays as it is, and only reads more labels.
+    """
+    graph, families, quickest = trainer.graph, trainer.families, 0.0
+    if refit:
+        split = np.where(graph.split == VALIDATION, TRAIN, graph.split).astype(np.int8)
+        # More labels need less decay.
+        easing = float((graph.split == TRAIN).sum() / (split == TRAIN).sum()) ** 0.5
+        graph = replace(graph, split=split)
+        families = Families(trainer.inputs.relabelled(graph))
+
+    def predict(run: Run) -> tuple[Run, Tensor] | None:
+        nonlocal quickest
+        started, candidate, needed = time.monotonic(), run.trial.candidate, run is chosen[0]
+        if left() < quickest and not needed:
+            return None
+        if refit and candidate.model == "ladder-mlp" and left() > 0:
+            candidate = candidate.changed(weight_decay=candidate.weight_decay * easing)
+            trial = Trial(candidate=candidate, seed=run.trial.seed)
+            stack, _ = families.nonlinear.train([trial], Task(metric, lambda: left() < 0))
+            if left() >= 0:
+                run = replace(run, member=Member(candidate, stack.weights(0)))
+            elif not needed:
+                return None
+        probabilities = run.member.probabilities(families)
+        quickest = min(quickest or np.inf, time.monotonic() - started)
+        return run, probabilities
+
+    kept, total = [], torch.zeros(())
+    apart = run_apart([run.member for run in chosen], families)
+    for run, probabilities in filter(None, spread(predict, chosen, apart)):
+        kept.append(run)
+        total = probabilities.add_(total)
+    return Built(kept, total / len(kept), graph.split > TRAIN)
