@@ -10,7 +10,7 @@ from laddernas.documents import Action, Dataset, HopWidths, Ranked, Search, Tria
 from laddernas.errors import InputError
 from laddernas.models.candidate import Candidate
 from laddernas.predictions import from_parquet
-from laddernas.refusals import NotFoundError, checked
+from laddernas.refusals import checked
 from laddernas.search.options import SearchOptions, settle
 from laddernas.settings import Settings
 from laddernas.sources import Source
@@ -21,6 +21,7 @@ from laddernas.store.store import Store
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from laddernas.graphs.graph import Graph
     from laddernas.training.homophily import HopHomophily
 
 
@@ -103,24 +104,37 @@ class Service:
         ended = search.state in ("succeeded", "failed")
         return self._homophily(search.dataset.id, hops, test_labels=ended)
 
+    def needs_training(self, search_id: str, rank: int | None) -> bool:
+        """Only the search's model and its finalists' are stored."""
+        return rank is not None and ranking.explored_at(self.store, search_id, rank) is not None
+
     def model(self, search_id: str, rank: int | None) -> bytes:
-        folder = searches.result_folder(self.store, search_id)
-        if rank is not None and not any(
-            ranked.finalist and ranked.rank == rank for ranked in self.top(search_id, rank)
-        ):
-            raise NotFoundError(f"Search {search_id} has no finalist of rank {rank}.")
-        return self.store.files.read(model_file(folder, rank))
+        """Imports torch if it `needs_training`."""
+        trial = None if rank is None else ranking.explored_at(self.store, search_id, rank)
+        if trial is None:
+            folder = searches.result_folder(self.store, search_id)
+            return self.store.files.read(model_file(folder, rank))
+        from laddernas.training.conclude import single
+        from laddernas.training.trainer import Trainer
+
+        return single(Trainer(self._graph(search_id)), trial, self.status(search_id).metric)
 
     def predictions(self, search_id: str, source: Source | None, rank: int | None) -> pa.Table:
         """Imports torch, unless it is asked for the stored ones: no source and no rank."""
         if source is None and rank is None:
             folder = searches.result_folder(self.store, search_id)
             return from_parquet(self.store.files.read(predictions_file(folder)))
-        model = load_model(io.BytesIO(self.model(search_id, rank)))
+        content = self.model(search_id, rank)
         if source is not None:
-            return model.predict_graph(source.load(self.store.settings, model.schema)[0])
-        dataset_id = self.status(search_id).dataset.id
-        return model.predict_graph(datasets.graph(self.store, dataset_id, test_labels=False))
+            return self.predict_with(content, source)
+        return load_model(io.BytesIO(content)).predict_graph(self._graph(search_id))
+
+    def predict_with(self, exported: bytes, source: Source) -> pa.Table:
+        model = load_model(io.BytesIO(exported))
+        return model.predict_graph(source.load(self.store.settings, model.schema)[0])
+
+    def _graph(self, search_id: str) -> Graph:
+        return datasets.graph(self.store, self.status(search_id).dataset.id, test_labels=False)
 
     def _homophily(self, key: str, hops: int, *, test_labels: bool) -> list[HopHomophily]:
         from laddernas.training.homophily import by_hop

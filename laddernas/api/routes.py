@@ -183,21 +183,31 @@ async def search_homophily(search: Found, child: Child, hops: Hops = 10) -> list
 
 
 @router.get("/searches/{id}/model", response_class=Response)
-def model(search: Found, service: Here, rank: Count | None = None) -> Response:
-    """The model, or the finalist of this rank, as a zip of JSON and safetensors."""
-    content = service.model(search.id, rank)
+async def model(
+    search: Found, service: Here, child: Child, request: Request, rank: Count | None = None
+) -> Response:
+    """The model, or the candidate of this rank, as a zip of JSON and safetensors.
+
+    A candidate that is no finalist is trained again for the answer.
+    """
+    content = await _exported(search, rank, service, child, request)
     return _download(content, "application/zip", f"{search.id}-{rank or 'model'}.zip")
 
 
 @router.get("/searches/{id}/predictions", response_class=Response)
 async def predictions(
-    search: Found, service: Here, child: Child, format: Format = "csv", rank: Count | None = None
+    search: Found,
+    service: Here,
+    child: Child,
+    request: Request,
+    format: Format = "csv",
+    rank: Count | None = None,
 ) -> Response:
     """Predictions for the graph that was searched."""
     if rank is None:
         table = await run_in_threadpool(service.predictions, search.id, None, None)
     else:
-        table = await child.call(Service.predictions, search.id, None, rank)
+        table = await child.call(Service.predictions, search.id, None, rank, asker=request)
     return await run_in_threadpool(_predictions, table, format)
 
 
@@ -207,13 +217,15 @@ async def predict(
     upload: Uploaded,
     service: Here,
     child: Child,
+    request: Request,
     format: Format = "csv",
     rank: Count | None = None,
 ) -> Response:
     """Predictions for a new or grown graph, which is not stored."""
     async with received(upload, service.store.files) as source:
+        content = await _exported(search, rank, service, child, request)
         table = await child.call(
-            Service.predictions, search.id, source, rank, memory=upload.memory()
+            Service.predict_with, content, source, memory=upload.memory(), asker=request
         )
     return await run_in_threadpool(_predictions, table, format)
 
@@ -222,6 +234,14 @@ async def predict(
 def act(id: str, action: Action, service: Here) -> Search:
     """Pause, resume or cancel a search, or finish it from what it has found."""
     return service.act(id, action)
+
+
+async def _exported(
+    search: Search, rank: int | None, service: Service, child: Children, request: Request
+) -> bytes:
+    if await run_in_threadpool(service.needs_training, search.id, rank):
+        return await child.call(Service.model, search.id, rank, asker=request)
+    return await run_in_threadpool(service.model, search.id, rank)
 
 
 def _json(reading: Reading) -> Response:

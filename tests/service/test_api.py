@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import shutil
+import socket
 import sys
 
 import httpx
@@ -12,6 +13,7 @@ import psutil
 import pytest
 
 from laddernas import Client, InputError, load_model
+from laddernas.graphs.graph import VALIDATION
 from laddernas.graphs.load import load
 from laddernas.graphs.pyg import to_data
 from tests.graphs.helpers import zipped
@@ -97,8 +99,38 @@ def test_an_exported_model_and_the_server_agree_on_a_grown_graph(client, search,
     model = load_model(client.export(search["id"], tmp_path, rank=2))
     assert "newcomer" in set(served["id"])
     pd.testing.assert_frame_equal(served, model.predict(nodes, [(None, tables / "edges.csv")]))
-    with pytest.raises(InputError, match="no finalist of rank 11"):
-        client.export(search["id"], tmp_path, rank=11)
+    with pytest.raises(InputError, match="no candidate of rank 31"):
+        client.export(search["id"], tmp_path, rank=31)
+
+
+def test_any_candidate_can_be_exported_and_scores_its_reward(client, search, tables):
+    graph = load(tables)[0]
+    rows = graph.rows(VALIDATION)
+    stopped = client.submit(search["dataset"]["id"], **ENDLESS)
+    eventually(lambda: client.status(stopped).candidates)
+    client.cancel(stopped)
+    for each, rank in ((search["id"], 30), (stopped, 1)):
+        ranked, model = client.top(each, rank)[-1], client.model(each, rank=rank)
+        assert not ranked.finalist
+        assert [member.candidate.hash for member in model.members] == [ranked.hash]
+        predictions = model.predict(tables)
+        predicted = predictions["prediction"].map(graph.classes.index).to_numpy()
+        assert (predicted[rows] == graph.y[rows]).mean() == pytest.approx(ranked.validation)
+    pd.testing.assert_frame_equal(client.predict(stopped, rank=1), predictions)
+
+
+def test_work_for_a_client_that_hung_up_is_stopped(http, server, search):
+    def children():
+        return set(psutil.Process(server[1].pid).children())
+
+    before = children()
+    with socket.create_connection((http.base_url.host, http.base_url.port)) as connection:
+        path = f"/v1/searches/{search['id']}/model?rank=30"
+        connection.sendall(f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+        (child,) = eventually(lambda: children() - before)
+        eventually(lambda: "spawn" in " ".join(child.cmdline()))
+        child.suspend()  # so that it cannot end by finishing
+    eventually(lambda: not child.is_running())
 
 
 def test_analyses_use_test_labels_only_for_a_search_that_has_ended(client, search):
