@@ -43,15 +43,6 @@ class Attention(nn.Module):
         weights = (scores - edges.targets @ largest).exp_()
         if edges.weight is not None:
             weights = weights * edges.weight
-        totals = edges.targets.T @ weights  # dividing on the nodes is cheaper than on the edges
-        outs = []
-        for out, weight, total in zip(
-            z.chunk(self.heads, 1),
-            self.dropout(weights.T.contiguous()),
-            totals.to(z.dtype).chunk(self.heads, 1),
-            strict=True,
-        ):
-            for _ in range(self.hops):
-                out = edges.propagate(weight, out) / total
-            outs.append(out)
-        return torch.cat(outs, 1)
+        weights = weights / (edges.targets @ (edges.targets.T @ weights))
+        heads = zip(self.dropout(weights.T.contiguous()), z.chunk(self.heads, 1), strict=True)
+        return torch.cat([edges.propagate(*head, self.hops) for head in heads], 1)

@@ -5,12 +5,15 @@ from __future__ import annotations
 import warnings
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from laddernas.graphs.edges import pairs
@@ -18,6 +21,8 @@ from laddernas.graphs.graph import Relation
 from laddernas.models.adjacency import SparseMatrix
 
 FLAGS = 3  # a relation's own edge features: along it, against it, and the log of its weight
+BLOCK = 8192  # edges whose temporaries stay in a CPU's cache
+NARROWEST = 8  # torch samples a product of fewer columns ten times as slowly
 
 # A process's first CSR tensor warns that they are a beta feature. Filters are not thread-safe, so
 # that first one is made here.
@@ -41,6 +46,22 @@ class Reweighable(SparseMatrix):
             matrix._transposed = copy(self.T)
             matrix._transposed.values = values.index_select(0, self._by_column)
         return matrix
+
+
+@dataclass(frozen=True)
+class Block:
+    """All the messages to a run of nodes."""
+
+    nodes: slice
+    edges: slice
+    source: Tensor
+    target: Tensor
+    starts: Tensor  # of each node's messages, within the block
+
+    def sum(self, messages: Tensor) -> Tensor:
+        """(edges, channels) -> (nodes, channels)."""
+        rows = torch.arange(len(messages), dtype=self.starts.dtype, device=messages.device)
+        return F.embedding_bag(rows, messages, self.starts, mode="sum")
 
 
 class Edges:
@@ -78,6 +99,18 @@ class Edges:
         return self._selection(self._source)
 
     @cached_property
+    def blocks(self) -> list[Block]:
+        """Of about `BLOCK` edges on a CPU. A GPU takes all at once."""
+        offsets, target = self.matrix.csr.indptr, torch.from_numpy(self._target).to(self.device)
+        cuts = np.unique([0, *(self._target[::BLOCK] if target.is_cpu else ()), self.nodes])
+        blocks = []
+        for first, last in pairwise(cuts.tolist()):
+            nodes, edges = slice(first, last), slice(offsets[first], offsets[last])
+            starts = self.matrix.offsets[nodes] - edges.start
+            blocks.append(Block(nodes, edges, self.matrix.indices[edges], target[edges], starts))
+        return blocks
+
+    @cached_property
     def _both_ends(self) -> SparseMatrix:
         return self._selection(self._target, self._source)
 
@@ -85,10 +118,9 @@ class Edges:
         """Two of (nodes, channels) -> (edges, channels): of_target_i + of_source_j."""
         return self._both_ends @ torch.cat([of_target, of_source])
 
-    def propagate(self, weights: Tensor, x: Tensor) -> Tensor:
-        """Σ_j weights_ij x_j, differentiable in both, with no (edges, channels) tensor made."""
-        out = self.matrix.with_values(weights.detach()) @ x
-        return _WeightGradient.apply(out, weights, x.detach(), self.matrix)
+    def propagate(self, weights: Tensor, x: Tensor, hops: int) -> Tensor:
+        """Σ_j weights_ij x_j, `hops` times, differentiable in both, with no tensor of messages."""
+        return _Powers.apply(weights, x, self.matrix.with_values(weights.detach()), hops)
 
     @cached_property
     def features(self) -> Tensor:
@@ -124,20 +156,28 @@ def edge_channels(relations: Sequence[Relation]) -> int:
     return sum(FLAGS + (0 if r.features is None else r.features.shape[1]) for r in relations)
 
 
-class _WeightGradient(torch.autograd.Function):
-    """Passes `out = matrix @ x` through, and gives each entry ij the gradient <grad_i, x_j>."""
+class _Powers(torch.autograd.Function):
+    """matrix^hops @ x. Each entry ij gets the gradient <grad_i, x_j>, summed over the hops."""
 
     @staticmethod
-    def forward(ctx: Any, out: Tensor, weights: Tensor, x: Tensor, matrix: SparseMatrix) -> Tensor:
-        ctx.save_for_backward(x)
+    def forward(ctx: Any, weights: Tensor, x: Tensor, matrix: SparseMatrix, hops: int) -> Tensor:
+        inputs = []
+        for _ in range(hops):
+            inputs.append(x)
+            x = matrix @ x
+        ctx.save_for_backward(*inputs)
         ctx.matrix = matrix
-        return out.view_as(out)
+        return x
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None, None]:
-        (x,), matrix = ctx.saved_tensors, ctx.matrix
-        dtype = torch.promote_types(x.dtype, torch.float32)
+        inputs, matrix, grads = ctx.saved_tensors, ctx.matrix, []
+        for _ in inputs:
+            grads.insert(0, grad)
+            grad = matrix.T @ grad
+        dtype = torch.promote_types(grad.dtype, torch.float32)
+        padding = grad.new_zeros(len(grad), -len(inputs) * grad.shape[1] % NARROWEST)
+        left, right = (torch.cat([*side, padding], 1).to(dtype) for side in (grads, inputs))
         parts = (matrix.offsets, matrix.indices, matrix.values.to(dtype))
         pattern = torch.sparse_csr_tensor(*parts, matrix.shape, check_invariants=False)
-        products = torch.sparse.sampled_addmm(pattern, grad.to(dtype), x.to(dtype).T, beta=0)
-        return grad, products.values(), None, None
+        return torch.sparse.sampled_addmm(pattern, left, right.T, beta=0).values(), grad, None, None

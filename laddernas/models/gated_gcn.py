@@ -25,7 +25,7 @@ class GatedLayer(nn.Module):
         self.dropout = Dropout(dropout)
 
     def forward(self, h: Tensor, e: Tensor, edges: Edges) -> Tensor:
-        return h + self.dropout(self.norm(self.U(h) + gated_mean(self.V(h), e, edges)).relu_())
+        return h + self.dropout.of_relu_(self.norm(self.U(h) + gated_mean(self.V(h), e, edges)))
 
 
 class GatedGCN(nn.Module):

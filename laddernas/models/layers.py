@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -44,8 +46,29 @@ class Dropout(nn.Module):
             return x
         return x * dropout_mask(self.rng, x.shape, self.p, x.device, x.dtype)
 
+    def of_relu_(self, x: Tensor) -> Tensor:
+        """dropout(relu(x)), in place."""
+        if not (self.training and self.p):
+            return x.relu_()
+        return _MaskedReLU.apply(x, dropout_mask(self.rng, x.shape, self.p, x.device, x.dtype))
+
     def of_input(self, x: Features) -> Features:
         """Drops words from a sparse bag. Dense columns stay: each may be all there is of a fact."""
         if self.training and self.p and isinstance(x, Reweighable):
             return x.with_values(self(x.values))
         return x
+
+
+class _MaskedReLU(torch.autograd.Function):
+    """The result's zeros show where no gradient passes, so neither input is kept."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, mask: Tensor) -> Tensor:
+        ctx.mark_dirty(x)
+        ctx.save_for_backward(x.relu_().mul_(mask), mask.amax())
+        return x
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        out, scale = ctx.saved_tensors
+        return torch.ops.aten.threshold_backward(grad, out, 0).mul_(scale), None

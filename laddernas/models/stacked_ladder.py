@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
-import torch
 from torch import Tensor, nn
 
 from laddernas.models.attention import Attention
@@ -44,8 +43,8 @@ class LadderLayer(nn.Module):
         self.dropout = Dropout(dropout)
 
     def forward(self, h: Tensor, e: Tensor | None, links: Links) -> tuple[Tensor, Tensor | None]:
-        a = self.dropout(self.norm(h).relu_())
-        own, *rungs = self.rungs(a).split(self.dims, 1)
+        a = self.dropout.of_relu_(self.norm(h))
+        own, *rungs = (a @ weight for weight in self.rungs.weight.split(self.dims, 1))
         if self.aggregator == "gat":
             edges = links.edges(loops=True)
             rungs = [attend(z, edges) for attend, z in zip(self.attentions, rungs, strict=True)]
@@ -58,7 +57,12 @@ class LadderLayer(nn.Module):
             adjacency = links.adjacency(self.aggregator)
             for k in range(len(rungs)):
                 rungs[k:] = [adjacency @ z for z in rungs[k:]]
-        return h + self.mix(torch.cat([own, *rungs], 1)), e
+        # Rung by rung, nothing is copied to join or part them.
+        first, *others = self.mix.weight.to(own.dtype).split(self.dims)
+        change = own @ first
+        for z, weight in zip(rungs, others, strict=True):
+            change.addmm_(z, weight)
+        return change.to(h.dtype).add_(h), e
 
 
 class StackedLadder(nn.Module):

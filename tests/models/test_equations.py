@@ -17,10 +17,11 @@ from laddernas.models.baselines.mixhop import MixHopLayer
 from laddernas.models.baselines.sage import SAGELayer
 from laddernas.models.edges import Reweighable
 from laddernas.models.gated_gcn import GatedGCN
+from laddernas.models.gates import gated_mean
 from laddernas.models.ladder_gat import LadderGAT
 from laddernas.models.layers import Dropout
 from laddernas.models.links import Links
-from laddernas.models.stacked_ladder import LadderLayer
+from laddernas.models.stacked_ladder import LadderLayer, StackedLadder
 
 NODES = 6  # the last has no edge
 ONCE = torch.tensor([[0, 0, 1, 2, 3], [1, 2, 2, 3, 4]])
@@ -211,3 +212,32 @@ def test_dropped_sparse_features_give_the_gradient_of_the_same_dropped_matrix():
     assert 0.3 < dense.count_nonzero() / matrix.csr.nnz < 0.7
     weight = torch.randn(20, 3, requires_grad=True)
     assert_same_function(dropped @ weight, dense @ weight, weight)
+
+
+@pytest.mark.parametrize("block", [1, 3, 100])
+def test_gates_do_not_depend_on_how_edges_fall_into_blocks(block, x, links, monkeypatch):
+    monkeypatch.setattr("laddernas.models.edges.BLOCK", block)
+    e = torch.randn(10, 4, requires_grad=True)
+    assert_same_function(gated_mean(x, e, links.edges(False), 2), gated(e, gated(e, x)), (x, e))
+
+
+def test_gates_over_no_edges_give_zeros(x):
+    out = gated_mean(x, torch.zeros(0, 4), Links([], NODES).edges(loops=False))
+    assert_same_function(out, 0 * x, x)
+
+
+def test_dropout_fused_with_relu_equals_the_two_in_turn(x):
+    fused, plain = Dropout(0.3), Dropout(0.3)
+    fused.rng, plain.rng = np.random.default_rng(0), np.random.default_rng(0)
+    assert_same_function(fused.of_relu_(x.clone()), plain(x.relu()), x)
+
+
+@pytest.mark.parametrize("aggregator", ["gcn", "mean", "gat", "gated"])
+def test_a_stacked_ladder_in_bfloat16_is_close_to_float32(aggregator, x, links):
+    model = StackedLadder(4, [2, 2], 3, 2, 2, aggregator, edge_channels=3)
+    with torch.autocast("cpu", torch.bfloat16):
+        rough = model(x, links).float()
+    exact = model(x, links)
+    gradients = [torch.autograd.grad(out.sum(), x) for out in (rough, exact)]
+    torch.testing.assert_close(rough, exact, atol=0.05, rtol=0.05)
+    torch.testing.assert_close(*gradients, atol=0.05, rtol=0.05)
