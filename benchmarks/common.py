@@ -6,6 +6,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 from tests.service.parts import LADDERNAS, environment, flags
@@ -41,3 +43,10 @@ def search(graph: str, **options: object) -> dict:
 
 def peer(script: str, graph: str, *arguments: object) -> dict:
     return measured([sys.executable, PEERS / script, graph_file(graph), *arguments])
+
+
+def table(header: list[str], rows: Iterable[Iterable[object]]) -> None:
+    """Print Markdown, each row as soon as it is measured."""
+    for row in chain([header, ["---"] * len(header)], rows):
+        print("|", " | ".join(map(str, row)), "|", flush=True)
+    print()
