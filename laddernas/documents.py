@@ -12,7 +12,7 @@ from laddernas.graphs.report import Report
 from laddernas.models.candidate import MAX_HOPS
 from laddernas.refusals import checked
 from laddernas.search.options import SearchOptions
-from laddernas.training.records import Confusion, HomophilyBin, MetricName, Score, Stage
+from laddernas.training.records import Baseline, Confusion, HomophilyBin, MetricName, Score, Stage
 
 State = Literal["queued", "running", "paused", "succeeded", "failed", "cancelled"]
 Action = Literal["pause", "resume", "cancel", "finish"]
@@ -88,7 +88,7 @@ class Search(BaseModel):
     failure: str | None
     best: Ranked | None
     model: ModelScore | None = Field(description="What `predict` and `export` give.")
-    baselines: dict[str, Score]
+    baselines: dict[str, Baseline]
     accuracy_by_homophily: list[HomophilyBin]
     confusion: Confusion | None
     created_at: datetime

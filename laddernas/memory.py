@@ -1,5 +1,6 @@
 """How much memory this process may use."""
 
+import resource
 from contextlib import suppress
 from pathlib import Path
 
@@ -7,8 +8,10 @@ import psutil
 
 
 def memory_limit(root: Path = Path("/")) -> int:
-    """The host's memory in bytes, or the lowest limit of a control group that we are in."""
+    """The host's memory in bytes, or the lowest limit of this process or its control groups."""
     limits = [psutil.virtual_memory().total]
+    if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+        limits.append(cap)
     with suppress(FileNotFoundError):  # not Linux
         for line in (root / "proc/self/cgroup").read_text().splitlines():
             _, controllers, path = line.split(":", 2)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import io
+import math
 from typing import TYPE_CHECKING
 
 from laddernas import load_model
 from laddernas.documents import Action, Dataset, HopWidths, Ranked, Search, TrialPage, Worker
-from laddernas.errors import InputError
-from laddernas.models.candidate import Candidate
+from laddernas.memory import memory_limit
 from laddernas.predictions import from_parquet
-from laddernas.refusals import checked
+from laddernas.search.footprint import check_fits
 from laddernas.search.options import SearchOptions, settle
 from laddernas.settings import Settings
 from laddernas.sources import Source
@@ -55,10 +55,8 @@ class Service:
         self, key: str, options: SearchOptions, idempotency_key: str | None = None
     ) -> Search:
         dataset = self.dataset(key)
-        if odd := [name for name in options.fix if not name.isidentifier()]:
-            raise InputError(f"fix: {odd[0]!a} is no field of a candidate.")
         settled, notes = settle(options, dataset.report.facts)
-        checked(Candidate, {"hop_dims": (1,)} | options.fix, lambda name: f"fix: {name}")
+        check_fits(settled, dataset.report.facts, self._worker_memory())
         return self.status(
             searches.create(self.store, dataset.id, settled, notes, self.holder, idempotency_key)
         )
@@ -135,6 +133,12 @@ class Service:
 
     def _graph(self, search_id: str) -> Graph:
         return datasets.graph(self.store, self.status(search_id).dataset.id, test_labels=False)
+
+    def _worker_memory(self) -> float:
+        """Of the largest worker. Until a deployment has one, nothing is too large."""
+        if self.holder or not self.store.settings.broker_url:
+            return memory_limit()
+        return max((worker.memory_bytes for worker in self.workers()), default=math.inf)
 
     def _homophily(self, key: str, hops: int, *, test_labels: bool) -> list[HopHomophily]:
         from laddernas.training.homophily import by_hop

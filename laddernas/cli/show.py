@@ -55,7 +55,10 @@ def ending(search: Search, ranked: list[Ranked]) -> None:
     if search.model:
         members = search.model.members
         model = f"the model ({members} network{'s' * (members > 1)})"
-        scores = {model: search.model} | {f"baseline: {k}": v for k, v in search.baselines.items()}
+        scores = {model: search.model} | {
+            f"baseline: {name}{' (cut short by time)' * score.cut_short}": score
+            for name, score in search.baselines.items()
+        }
         out()
         out_table(("", *_SCORE_HEADER), ((name, *_scores(s)) for name, s in scores.items()))
         if search.model.test is None:

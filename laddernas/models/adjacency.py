@@ -121,6 +121,16 @@ class Adjacency:
         relation = Relation("edges", edge_index[:, keep].numpy(force=True), weight)
         return cls([relation], nodes, device=edge_index.device)
 
+    def rows(self, nodes: np.ndarray) -> tuple[np.ndarray, SparseMatrix]:
+        """The neighbours that these nodes hear, and the matrix from those to them."""
+        block = self.direct.csr[nodes]
+        if self.paths is not None:
+            block = block + self.paths[0].csr[nodes] @ self.paths[1].csr
+        heard, places = np.unique(block.indices, return_inverse=True)
+        parts = block.data, places.astype(block.indptr.dtype), block.indptr
+        narrow = sp.csr_array(parts, shape=(len(nodes), len(heard)))
+        return heard.astype(np.int64), SparseMatrix(narrow, self.direct.device)
+
     def __matmul__(self, x: Tensor) -> Tensor:
         out = self.direct @ x
         return out if self.paths is None else out + self.paths[0] @ (self.paths[1] @ x)

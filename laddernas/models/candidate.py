@@ -6,7 +6,7 @@ import hashlib
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 ModelName = Literal[
     "ladder-gcn",
@@ -55,6 +55,7 @@ class Candidate(BaseModel):
     high_pass: bool = False  # a rung for how a node differs from its neighbours
     label_hops: int = Field(0, ge=0, le=4)  # hops over which known labels are inputs
     hidden: int = Field(0, ge=0, le=4096)  # width of the head's layers; 0: a linear head
+    last_hop: bool = False  # the head's outputs propagate once more, as in a GCN's last layer
     input_dropout: float = Field(0.0, ge=0, lt=1)
     self_training: float = Field(0.0, ge=0)  # weight of the loss on unlabelled nodes
     smoothing: float = Field(0.0, ge=0, lt=1)  # share of a prediction that neighbours give
@@ -62,6 +63,12 @@ class Candidate(BaseModel):
     learning_rate: float = Field(1.0, gt=0)
     weight_decay: float = Field(0.0, ge=0)
     epochs: int = Field(150, ge=1, le=100_000)  # at most: the best on validation is kept
+
+    @model_validator(mode="after")
+    def _hides_own_labels(self) -> Candidate:
+        if self.last_hop and self.label_hops:
+            raise ValueError("last_hop would bring a node its own label: fix label_hops=0 too")
+        return self
 
     @property
     def rung_dims(self) -> tuple[int, ...]:

@@ -20,6 +20,7 @@ class Rows(NamedTuple):
 
     sparse: SparseMatrix | None
     dense: Tensor  # the other rungs' inputs, side by side
+    onward: SparseMatrix | None = None  # from these nodes' outputs to the nodes that are wanted
 
 
 class LadderMLP(nn.Module):
@@ -55,6 +56,10 @@ class LadderMLP(nn.Module):
         self.biases = nn.ParameterList(torch.zeros(len(rngs), 1, w) for w in widths[self.linear :])
 
     def forward(self, rows: Rows, drop: Drop | None = None) -> Tensor:
+        logits = self._outputs(rows, drop)
+        return logits if rows.onward is None else torch.stack([rows.onward @ z for z in logits])
+
+    def _outputs(self, rows: Rows, drop: Drop | None) -> Tensor:
         """Products run in the dtype of the dense inputs."""
         matrices, rungs, dtype = list(self.rungs), [], rows.dense.dtype
         x = rows.dense.expand(len(matrices[0]), -1, -1)

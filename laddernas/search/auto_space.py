@@ -46,6 +46,7 @@ def ladder_mlp_space(options: SearchOptions, facts: Facts) -> Space:
         "degree": [False, True] if facts.features else [False],
         "label_hops": [0, 1, 2, 4],
         "head": [LINEAR, SHALLOW, MEDIUM] + [DEEP] * (not few),
+        "last_hop": [False, True],
         "dropout": [0.0, 0.2, 0.5, 0.7],
         "input_dropout": [0.0, 0.2, 0.5],
         "weight_decay": [3e-4, 1e-3, 3e-3, 1e-2, 2e-2] if few else [1e-6, 1e-5, 1e-4, 1e-3, 4e-3],
@@ -63,11 +64,14 @@ def ladder_mlp_space(options: SearchOptions, facts: Facts) -> Space:
         fields["hidden"], fields["layers"] = picked["head"]
         fields["own_components"] &= picked["own_dim"] > 0
         fields["dropout"] *= picked["head"] != LINEAR
+        fields["last_hop"] &= not options.fix.get("label_hops")
+        if options.fix.get("last_hop", fields["last_hop"]):  # it reads each row's neighbours
+            fields |= {"label_hops": 0, "self_training": 0.0}
         hop_dims = widths[: picked.get("depth")]
         return fields | {"model": "ladder-mlp", "optimiser": "adam", "hop_dims": hop_dims}
 
     space = Space([Choice(*item) for item in settings.items()], rungs, build, batch=4)
-    if few:  # reading the rows is then much of a step, and twins share it
+    if parts == 1:  # reading the rows is then much of a step, and twins share it
         space = replace(space, batch=8, loose=LOOSE_FIELDS)
     usual = {"components": 128, "learning_rate": 0.01, "channels": channels[-1]}
     starts = _few_label_starts(relations[:2][-1]) if few else _many_label_starts()

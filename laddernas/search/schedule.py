@@ -14,6 +14,7 @@ BASELINES = 0.12  # the most that they may take
 STORING = 0.03  # scoring the model and storing it
 MOST_PREDICTING = 0.15
 LEAST_RESERVE, MOST_RESERVE = 0.05, 0.4  # for training the finalists again
+MOST_REFIT = 0.55  # of the time that exploring leaves
 SLACK = 1.2  # on estimates of time
 REFIT_COST = 1.5  # a refitted member, in trials: it has more rows
 COSTLY_TRIAL = 0.25  # the most that one trial of a costly space may take
@@ -48,7 +49,7 @@ def finalists_end(options: SearchOptions, leaders: list[Leader], elapsed: float)
         return None
     left = max(_members_end(options.time, leaders) - elapsed, 0)
     refit = SLACK * _trial_seconds(leaders) * _refit_trials(options, leaders)
-    return elapsed + left - min(refit, 0.4 * left)
+    return elapsed + left - min(refit, MOST_REFIT * left)
 
 
 def members_end(options: SearchOptions, leaders: list[Leader]) -> float | None:

@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
-
-from pydantic import ValidationError
 
 from laddernas.errors import InputError
 from laddernas.graphs.facts import Facts
 from laddernas.models.candidate import Candidate
-from laddernas.search.auto_space import ladder_mlp_space, stacked_space
-from laddernas.search.network_spaces import network_space, recipe
+from laddernas.refusals import checked
+from laddernas.search.auto_space import has_few_labels, ladder_mlp_space, stacked_space
+from laddernas.search.network_spaces import network_space
 from laddernas.search.options import SearchOptions
 from laddernas.search.paper_space import paper_space
 from laddernas.search.space import Space
+from laddernas.training.costs import MOST_COMPONENTS
 
 LINEAR = ("ladder-gcn", "semantic-ladder")
 MLP_FIELDS = {"components", "own_components", "channels", "unit_rows", "hidden"}
-MLP_FIELDS |= {"input_dropout", "self_training", "smoothing", "high_pass"}
-LARGEST_GCN_BASELINE = 20_000_000  # nodes times ten, plus edges
+MLP_FIELDS |= {"input_dropout", "self_training", "smoothing", "high_pass", "last_hop"}
 
 
 def spaces(options: SearchOptions, facts: Facts) -> list[Space]:
@@ -39,14 +37,14 @@ def spaces(options: SearchOptions, facts: Facts) -> list[Space]:
 
 
 def baselines(facts: Facts) -> list[Candidate]:
-    """What the winner stands beside: a network without the graph, and a plain GCN."""
+    """What the winner stands beside: a network without the graph, and a two-layer GCN."""
     space = ladder_mlp_space(SearchOptions(), facts)
-    plain = {"hop_dims": (), "channels": (), "label_hops": 0, "degree": False, "smoothing": 0.0}
-    plain |= {"self_training": 0.0, "own_dim": 64, "hidden": 64, "own_components": False}
-    found = [Candidate(**space.fields(space.starts[0]) | plain)] if facts.features else []
-    if 10 * facts.nodes + facts.edges <= LARGEST_GCN_BASELINE:
-        found.append(Candidate(**recipe("gcn", facts)))
-    return found
+    usual = space.fields(space.starts[0])
+    plain = {name: usual[name] for name in ("model", "optimiser", "features", "epochs")}
+    plain |= {"hidden": 64, "dropout": 0.3, "learning_rate": 0.02, "components": MOST_COMPONENTS}
+    plain["weight_decay"] = 2e-3 if has_few_labels(facts) else 1e-4
+    no_graph = [Candidate(**plain, hop_dims=(), own_dim=64)] if facts.features else []
+    return [*no_graph, Candidate(**plain, hop_dims=(64,), last_hop=True)]
 
 
 def _named(options: SearchOptions, facts: Facts) -> Space:
@@ -66,16 +64,13 @@ def check(options: SearchOptions, facts: Facts) -> None:
         raise InputError(
             f"The formula strategy serves {' and '.join(LINEAR)}, not {options.model}."
         )
+    if unknown := [name for name in options.fix if name not in Candidate.model_fields]:
+        raise InputError(
+            f"fix: {unknown[0]!a} is no field. The fields are: {', '.join(Candidate.model_fields)}."
+        )
     if named := {"model", "hop_dims"} & set(options.fix):
         raise InputError(f"fix: {min(named)} is an option of its own; give it as that.")
-    try:
-        Candidate.model_validate({"hop_dims": (1,)} | options.fix)
-    except ValidationError as error:
-        first: Any = error.errors()[0]
-        raise InputError(
-            f"fix: {first['loc'][0]}: {first['msg']}."
-            f" The fields are: {', '.join(Candidate.model_fields)}."
-        ) from error
+    checked(Candidate, {"hop_dims": (1,)} | options.fix, lambda name: f"fix: {name}")
     known = [relation.name for relation in facts.relations]
     found = [Candidate(**s.fields(s.nearest({})) | options.fix) for s in spaces(options, facts)]
     unread = MLP_FIELDS | ({"label_hops", "degree"} if found[0].model in LINEAR else set())

@@ -116,7 +116,7 @@ def conclude(
     baselines = {"majority": Baseline(**judge([majority], validation, test).model_dump())}
     plain = None
     for candidate, runs in by_candidate(batch.baselines).items():
-        name = "gcn" if candidate.model == "gcn" else "no_graph"
+        name = "gcn" if candidate.hop_dims else "no_graph"
         baselines[name] = Baseline(**score(runs), cut_short=runs[0].cut_short)
         if name == "gcn":
             plain = np.zeros_like(predicted)

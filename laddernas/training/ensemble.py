@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from laddernas.graphs.graph import TRAIN, VALIDATION
-from laddernas.training.costs import MOST_MEMBERS
+from laddernas.training.costs import MOST_MEMBERS, steps_per_epoch
 from laddernas.training.families import Families
 from laddernas.training.family import Task
 from laddernas.training.metrics import Metric
@@ -22,6 +22,8 @@ from laddernas.training.records import MetricName, Trial
 from laddernas.training.threads import spread
 from laddernas.training.trainer import CUT_SHORT, SCORED, Trainer
 
+FEWEST_MEMBERS = 4  # up to so many, one that there is no time to train again serves as it is
+PACE_STEPS = 10  # that show how long training will take
 ENSEMBLE_SIZES = (10, 5, 3, 2, 1)  # finalists to average
 
 
@@ -96,17 +98,15 @@ def build(
 
     def predict(run: Run) -> tuple[Run, Tensor] | None:
         nonlocal quickest
-        started, candidate, needed = time.monotonic(), run.trial.candidate, run is chosen[0]
-        if left() < quickest and not needed:
+        started, candidate = time.monotonic(), run.trial.candidate
+        if left() < quickest and run is not chosen[0]:
             return None
-        if refit and candidate.model == "ladder-mlp" and left() > 0:
-            candidate = candidate.changed(weight_decay=candidate.weight_decay * easing)
-            trial = Trial(candidate=candidate, seed=run.trial.seed)
-            stack, _ = families.nonlinear.train([trial], Task(metric, lambda: left() < 0))
-            if left() >= 0:
-                run = replace(run, member=Member(candidate, stack.weights(0)))
-            elif not needed:
+        if refit and candidate.model == "ladder-mlp":
+            eased = candidate.changed(weight_decay=candidate.weight_decay * easing)
+            member = _trained(families, Trial(candidate=eased, seed=run.trial.seed), metric, left)
+            if member is None and not any(run is each for each in chosen[:FEWEST_MEMBERS]):
                 return None
+            run = replace(run, member=member or run.member)
         probabilities = run.member.probabilities(families)
         quickest = min(quickest or np.inf, time.monotonic() - started)
         return run, probabilities
@@ -117,3 +117,21 @@ def build(
         kept.append(run)
         total = probabilities.add_(total)
     return Built(kept, total / len(kept), graph.split > TRAIN)
+
+
+def _trained(
+    families: Families, trial: Trial, metric: MetricName, left: Callable[[], float]
+) -> Member | None:
+    """None, and as soon as that is clear, where it cannot be done in time."""
+    steps = trial.candidate.epochs * steps_per_epoch(len(families.nonlinear.labelled))
+    times: list[float] = []
+
+    def hopeless() -> bool:
+        times.append(time.monotonic())
+        pace = (times[-1] - times[0]) / len(times) if len(times) >= PACE_STEPS else 0.0
+        return left() < 0.8 * pace * (steps - len(times))
+
+    if left() < 0:
+        return None
+    stack, _ = families.nonlinear.train([trial], Task(metric, hopeless))
+    return Member(trial.candidate, stack.weights(0)) if len(times) == steps else None

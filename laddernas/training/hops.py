@@ -13,6 +13,7 @@ from laddernas.graphs.graph import TRAIN, VALIDATION, Matrix
 from laddernas.models.candidate import Candidate
 from laddernas.training.costs import FULL_BATCH_ROWS, table_columns
 from laddernas.training.inputs import Inputs
+from laddernas.training.threads import THREADS, torch_threads
 
 CHUNK_VALUES = 1 << 25  # columns are propagated in chunks of about this many numbers
 
@@ -31,9 +32,9 @@ class HopTable:
     train_y: Tensor
     validation_y: Tensor
     projection: Tensor | None  # (features, columns)
-    means: Tensor  # (rungs, columns)
-    scales: Tensor  # (rungs,)
-    bases: Tensor | None  # (rungs, columns, rank)
+    means: list[Tensor]  # (columns,)
+    scales: list[Tensor]
+    bases: list[Tensor]  # (columns, rank); none where the rows span all columns
 
     @classmethod
     def compute(cls, inputs: Inputs, candidate: Candidate, dtype: torch.dtype) -> HopTable:
@@ -46,33 +47,39 @@ class HopTable:
             projection = inputs.basis(candidate.features, columns)
             x = (inputs.x(candidate.features) @ projection).numpy(force=True)
 
-        index = inputs.tensor(rows)
-        table = torch.empty(len(rows), len(candidate.rung_dims), columns, device=inputs.device)
-        step = max(32, CHUNK_VALUES // graph.nodes)
-        for start in range(0, columns, step):
-            for k, hop in enumerate(_rungs(inputs, candidate, x[:, start : start + step])):
-                table[:, k, start : start + step] = hop[index]
+        index, count = inputs.tensor(rows), len(train)
+        rungs = [torch.empty(len(rows), columns, device=inputs.device) for _ in candidate.rung_dims]
+        step = max(64, CHUNK_VALUES // graph.nodes)
+        with torch_threads(1 if inputs.is_small else THREADS):
+            for start in range(0, columns, step):
+                for k, hop in enumerate(_rungs(inputs, candidate, x[:, start : start + step])):
+                    rungs[k][:, start : start + step] = hop[index]
 
-        count = len(train)
-        means = table[:count].mean(0)
-        table -= means
-        length = torch.stack([rung.norm() for rung in table[:count].unbind(1)]) / count**0.5
-        scales = torch.where(length > 1e-6, 1 / length, 0)
-        table *= scales[:, None]
-        bases = None
-        if count < columns and count <= FULL_BATCH_ROWS:
-            bases = torch.stack([torch.linalg.qr(rung.T).Q for rung in table[:count].unbind(1)])
-            pairs = zip(table.unbind(1), bases, strict=True)
-            table = torch.stack([rung @ basis for rung, basis in pairs], 1)
-        train_y, validation_y = (
-            inputs.tensor(graph.y[part]) for part in (train, graph.rows(VALIDATION))
+        # Rung by rung, so that not even rounding depends on how deep the table is.
+        means, scales, bases = [], [], []
+        for k, rung in enumerate(rungs):
+            means.append(rung[:count].mean(0))
+            length = rung.sub_(means[k])[:count].norm() / count**0.5
+            scales.append(torch.where(length > 1e-6, 1 / length, 0))
+            rung *= scales[k]
+            if count < columns and count <= FULL_BATCH_ROWS:
+                bases.append(torch.linalg.qr(rung[:count].T).Q)
+                rungs[k] = rung @ bases[k]
+        train_y, validation_y = (inputs.tensor(graph.y[r]) for r in (train, graph.rows(VALIDATION)))
+        return cls(
+            torch.stack([rung[:count].to(dtype) for rung in rungs], 1),
+            torch.stack([rung[count:] for rung in rungs], 1),
+            train_y,
+            validation_y,
+            projection,
+            means,
+            scales,
+            bases,
         )
-        parts = table[:count].to(dtype), table[count:]
-        return cls(*parts, train_y, validation_y, projection, means, scales, bases)
 
     def unfold(self, k: int, w: Tensor) -> tuple[Tensor, Tensor]:
         """Rung k's (rank, width) matrix as one over the features, and the shift of its output."""
-        w = self.scales[k] * (w if self.bases is None else self.bases[k] @ w)
+        w = self.scales[k] * (self.bases[k] @ w if self.bases else w)
         return w if self.projection is None else self.projection @ w, -self.means[k] @ w
 
 

@@ -78,28 +78,35 @@ class Inputs:
             return self.tensor(matrix)
         return SparseMatrix(matrix, self.device)
 
+    def plain(self, kind: Kind) -> Kind:
+        """Without a bag of words, TF-IDF changes nothing, and needs no copy of everything."""
+        (usual,) = self._scaler("rows").values()
+        return "rows" if kind == "tfidf" and not usual["in_bag"].any() else kind
+
     def scaler(self, kind: Kind) -> Transforms:
-        return self.fitted(f"{kind}-scaler", lambda: asdict(Scaler.fit(self._source(kind), kind)))
+        return self._scaler("rows") | self._scaler(self.plain(kind))
 
     def scaled(self, kind: Kind) -> Matrix:
-        (state,) = self.scaler(kind).values()
+        (state,) = self._scaler(kind := self.plain(kind)).values()
         return self.once(("scaled", kind), lambda: Scaler(**state).apply(self._source(kind)))
+
+    def _scaler(self, kind: Kind) -> Transforms:
+        return self.fitted(f"{kind}-scaler", lambda: asdict(Scaler.fit(self._source(kind), kind)))
 
     def _source(self, kind: Kind) -> Graph:
         """Without its features, a graph is described by its structure."""
         return replace(self.graph, x=self.graph.x[:, :0]) if kind == "structure" else self.graph
 
     def x(self, kind: Kind) -> Tensor | SparseMatrix:
-        return self.once(("x", kind), lambda: self.operand(self.scaled(kind)))
+        return self.once(("x", self.plain(kind)), lambda: self.operand(self.scaled(kind)))
 
     def components(self, kind: Kind, rank: int) -> Transforms:
-
         def fit() -> dict[str, np.ndarray]:
             rows = np.arange(self.graph.nodes)[fitting_rows(self.graph)]
             rows = np.sort(np.random.default_rng(0).permutation(rows)[:BASIS_ROWS])
             return {"basis": _main_directions(self.scaled(kind)[rows], rank)}
 
-        return self.fitted(f"{kind}-{rank}-components", fit)
+        return self.fitted(f"{self.plain(kind)}-{rank}-components", fit)
 
     def basis(self, kind: Kind, rank: int) -> Tensor:
         """(features, at most rank): the directions in which the features vary most, best first."""

@@ -98,12 +98,14 @@ class LinearLadders:
         self._lock = threading.Lock()
 
     def groups(self, trials: Sequence[Trial]) -> list[list[int]]:
-        shapes = [(_table_key(c), len(c.hop_dims), c.epochs) for c in (t.candidate for t in trials)]
+        shapes = [
+            (self._table_key(c), len(c.hop_dims), c.epochs) for c in (t.candidate for t in trials)
+        ]
         return grouped(shapes, self.tile)
 
     def table(self, candidate: Candidate) -> HopTable:
         """A table with the candidate's rungs first. A deeper one than needed serves as well."""
-        key = _table_key(candidate)
+        key = self._table_key(candidate)
         with self._lock:
             table = self._tables.pop(key, None)
             if table is None or table.train.shape[1] < len(candidate.rung_dims):
@@ -135,6 +137,9 @@ class LinearLadders:
 
     def transforms(self, candidate: Candidate) -> Transforms:
         return self.inputs.scaler(candidate.features)
+
+    def _table_key(self, c: Candidate) -> Hashable:
+        return c.model, self.inputs.plain(c.features), c.relations, c.own_dim > 0
 
     def _descend(self, trials: Sequence[Trial], table: HopTable, task: Task) -> tuple[Tensor, Tile]:
         """Each ladder's best validation score (NaN: it diverged) and, if kept, those weights."""
@@ -213,7 +218,3 @@ class LinearLadders:
         if semantic:
             return module(x, [inputs.adjacency((name,)) for name in candidate.relations])[nodes]
         return module(x, inputs.adjacency(candidate.relations))[nodes]
-
-
-def _table_key(candidate: Candidate) -> Hashable:
-    return candidate.model, candidate.features, candidate.relations, candidate.own_dim > 0

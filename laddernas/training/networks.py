@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from laddernas.errors import InputError
 from laddernas.graphs.graph import TRAIN, UNLABELLED, VALIDATION, Graph, Matrix
+from laddernas.memory import memory_limit
 from laddernas.models.build import DEEP, build, forward, reads_labels
 from laddernas.models.candidate import Candidate
 from laddernas.models.fast import fast_dtype
@@ -221,4 +222,4 @@ def _free_bytes(device: str) -> int:
     if torch.device(device).type == "cuda":
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + cached
-    return psutil.virtual_memory().available
+    return min(psutil.virtual_memory().available, memory_limit())

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -13,6 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from laddernas.graphs.graph import TRAIN, VALIDATION
+from laddernas.models.adjacency import Adjacency
 from laddernas.models.candidate import Candidate
 from laddernas.models.fast import Masks, fast_dtype
 from laddernas.models.ladder_mlp import LadderMLP, Rows
@@ -24,32 +24,15 @@ from laddernas.training.inputs import Inputs, Transforms
 from laddernas.training.metrics import Metric, class_weights
 from laddernas.training.reading import Reader
 from laddernas.training.records import MetricName, Trial
-from laddernas.training.rungs import Rung, Rungs
+from laddernas.training.rungs import Rung, Rungs, main_route
+from laddernas.training.stack import Stack
 from laddernas.training.unlabelled import guesses, smoothed
 
-CHUNK = 1024  # rows of one product when predicting
 SAMPLE = 2048  # nodes that give each rung's mean and length, and that a glimpse is scored on
 KEPT_VALUES = 1 << 26  # up to this many inputs, a step's rows are read once and kept
 RENEWALS = (0.25, 0.4, 0.55, 0.7, 0.85)  # shares of the steps at which self-training guesses anew
 UNLABELLED_ROWS = 256  # that it adds to a step
 STACK, CUDA_STACK = 4, 32
-
-
-@dataclass(frozen=True)
-class Stack:
-    candidates: list[Candidate]
-    module: LadderMLP
-    reader: Reader
-
-    @torch.no_grad()
-    def logits(self, nodes: np.ndarray) -> Tensor:
-        """(ladders, nodes, classes), before smoothing."""
-        chunks = np.array_split(nodes, max(1, -(-len(nodes) // CHUNK)))
-        return torch.cat([self.module(self.reader.read(c, torch.float32)) for c in chunks], 1)
-
-    def weights(self, ladder: int) -> Weights:
-        own = {name: w[ladder] for name, w in self.module.state_dict().items()}
-        return own | self.reader.state()
 
 
 class NonlinearLadders:
@@ -75,7 +58,10 @@ class NonlinearLadders:
             (c.model_dump_json(exclude=set(LOOSE_FIELDS)), c.self_training > 0, c.smoothing > 0)
             for c in (trial.candidate for trial in trials)
         ]
-        return grouped(shapes, STACK if self.inputs.device == "cpu" else CUDA_STACK)
+        if self.inputs.device != "cpu":
+            return grouped(shapes, CUDA_STACK)
+        # Products of mini-batches already fill a core, and a stack would leave the others idle.
+        return grouped(shapes, STACK if steps_per_epoch(len(self.labelled)) == 1 else 1)
 
     def transforms(self, candidate: Candidate) -> Transforms:
         return self.rungs.transforms(candidate)
@@ -101,7 +87,9 @@ class NonlinearLadders:
         y = self.inputs.tensor(self.inputs.graph.y[self.labelled])
         rungs, prior = self.rungs.of(c), y.bincount(minlength=self.classes) / len(y)
         module = self._module(c, rungs, rngs)
-        stack = Stack(candidates, module, Reader.fit(rungs, self.fitting[:SAMPLE], prior))
+        stack = Stack(
+            candidates, module, Reader.fit(rungs, self.fitting[:SAMPLE], prior), self._last_hop(c)
+        )
         parameters = list(module.parameters())
         learning = {
             i: Adam([p.detach()[i] for p in parameters], each.weight_decay)
@@ -140,7 +128,7 @@ class NonlinearLadders:
         module = self._module(candidate, rungs, [np.random.default_rng(0)])
         module.load_state_dict({name: weights[name][None] for name in module.state_dict()})
         reader = Reader.load(rungs, weights, self.inputs.device)
-        return self._logits(Stack([candidate], module, reader), nodes)[0]
+        return self._logits(Stack([candidate], module, reader, self._last_hop(candidate)), nodes)[0]
 
     def _steps(
         self, stack: Stack, y: Tensor, steps: int, metric: MetricName, order: np.random.Generator
@@ -155,11 +143,10 @@ class NonlinearLadders:
 
         def read(turn: int, with_pool: bool) -> Rows:
             nodes = batches[turn % parts]
-            return stack.reader.read(
-                np.append(nodes, pool[turn]) if with_pool else nodes, self.dtype
-            )
+            return stack.read(np.append(nodes, pool[turn]) if with_pool else nodes, self.dtype)
 
-        rows = cache(read) if len(y) * len(stack.reader.means) <= KEPT_VALUES else read
+        held = len(y) if stack.last_hop is None else parts * len(self.everyone)
+        rows = cache(read) if held * len(stack.reader.means) <= KEPT_VALUES else read
         turns: list[int] = []
         for step in range(steps):
             if step in renewals:
@@ -180,6 +167,9 @@ class NonlinearLadders:
             turns = turns or order.permutation(len(wanted)).tolist()
             turn = turns.pop()
             yield rows(turn, wanted is not answers), wanted[turn]
+
+    def _last_hop(self, c: Candidate) -> Adjacency | None:
+        return self.inputs.adjacency(*main_route(c)) if c.last_hop else None
 
     def _pool(self, steps: int, parts: int) -> list[np.ndarray]:
         """Batches of nodes to self-train on."""

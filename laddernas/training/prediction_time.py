@@ -45,7 +45,7 @@ class Sizes:
             own = c.own_dim if wide and not c.own_components else 0
             reach = hops + min(hops, CHANNEL_HOPS) * len(c.channels)
             passes = c.label_hops * (1 + len(c.channels)) * (LABEL_FOLDS if c.label_hops > 1 else 1)
-            passes += SMOOTHING_STEPS * (c.smoothing > 0)
+            passes += SMOOTHING_STEPS * (c.smoothing > 0) + c.last_hop
             return self._seconds(
                 own + MOST_COMPONENTS * (wide and bool(hops or c.own_components)),
                 reach * min(self.features, MOST_COMPONENTS) + passes * self.classes,

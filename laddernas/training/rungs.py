@@ -38,6 +38,10 @@ class Rung:
     is_labels: bool = False  # shares of the classes, which sum to less where few labels are near
 
 
+def main_route(candidate: Candidate) -> Route:
+    return candidate.relations, "gcn" if candidate.aggregator == "gcn" else "mean", "both"
+
+
 class Blocks:
     """Tensors by key. When they outgrow the cache, the longest unused go."""
 
@@ -69,24 +73,24 @@ class Rungs:
         self.known_y = inputs.tensor(graph.y)[self.known]
 
     def of(self, candidate: Candidate) -> list[Rung]:
-        c, rungs = candidate, []
-        columns = c.components if self._is_wide(c.features) else None
+        c, rungs, kind = candidate, [], self.inputs.plain(candidate.features)
+        columns = c.components if self._is_wide(kind) else None
 
         def of_hop(values: Tensor, width: int) -> Rung:
             return Rung(values[:, :columns], width, c.unit_rows)
 
         if c.own_dim and (c.own_components or columns is None):
-            rungs.append(of_hop(self._hop(c.features, None, 0), c.own_dim))
+            rungs.append(of_hop(self._hop(kind, None, 0), c.own_dim))
         elif c.own_dim:
-            own = self.inputs.scaled(c.features)
-            rungs.append(Rung(own if sp.issparse(own) else self.inputs.x(c.features), c.own_dim))
-        merged: Route = (c.relations, "gcn" if c.aggregator == "gcn" else "mean", "both")
+            own = self.inputs.scaled(kind)
+            rungs.append(Rung(own if sp.issparse(own) else self.inputs.x(kind), c.own_dim))
+        merged = main_route(c)
         channels: list[Route] = [((name,), "mean", direction) for name, direction in c.channels]
         for k, width in enumerate(c.hop_dims, 1):
             routes = [merged, *channels] if k <= CHANNEL_HOPS else [merged]
-            rungs += [of_hop(self._hop(c.features, route, k), width) for route in routes]
+            rungs += [of_hop(self._hop(kind, route, k), width) for route in routes]
         if c.high_pass and c.hop_dims:
-            rungs.append(of_hop(self._high_pass(c.features, merged), c.hop_dims[0]))
+            rungs.append(of_hop(self._high_pass(kind, merged), c.hop_dims[0]))
         if c.label_hops:
             reach: list[tuple[Route, int]] = [((c.relations, "mean", "both"), c.label_hops)]
             reach += [(route, min(c.label_hops, CHANNEL_HOPS)) for route in channels]
@@ -97,7 +101,7 @@ class Rungs:
         return rungs
 
     def transforms(self, candidate: Candidate) -> Transforms:
-        kind, inputs = candidate.features, self.inputs
+        kind, inputs = self.inputs.plain(candidate.features), self.inputs
         found = inputs.scaler(kind) | (inputs.scaler("structure") if candidate.degree else {})
         if self._is_wide(kind) and (candidate.hop_dims or candidate.own_components):
             found |= inputs.components(kind, MOST_COMPONENTS) | self._centre(kind)

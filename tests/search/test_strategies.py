@@ -8,6 +8,7 @@ import pytest
 
 from laddernas.errors import InputError
 from laddernas.graphs.facts import Facts, RelationFacts
+from laddernas.search.footprint import check_fits
 from laddernas.search.options import SearchOptions, settle
 from laddernas.search.paper_space import formula
 from laddernas.search.plan import Plan
@@ -182,7 +183,8 @@ def test_the_default_metric_suits_the_labels(counts, metric):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"fix": {"epoch": 3}}, "epoch: Extra inputs"),
+        ({"fix": {"epoch": 3}}, "'epoch' is no field"),
+        ({"fix": {"last_hop": True, "label_hops": 1}}, "its own label"),
         ({"fix": {"dropout": 2}}, "dropout"),
         ({"fix": {"relations": ["friends"]}}, "no relation 'friends'"),
         ({"space": "paper", "fix": {"dropout": 0.5}}, "optimiser=adam"),
@@ -194,3 +196,12 @@ def test_the_default_metric_suits_the_labels(counts, metric):
 def test_options_that_no_candidate_could_follow_are_refused(options, cause):
     with pytest.raises(InputError, match=cause):
         settle(SearchOptions(**options), FACTS)
+
+
+@pytest.mark.parametrize("options", [{}, {"strategy": "formula"}, {"model": "gated-gcn"}])
+def test_a_search_that_cannot_fit_is_refused_with_the_estimate(options):
+    huge = {"nodes": 10**8, "edges": 10**9, "relations": [RelationFacts(name="e", edges=10**9)]}
+    options, _ = settle(SearchOptions(**options), FACTS)
+    check_fits(options, FACTS, 10**9)
+    with pytest.raises(InputError, match=r"needs about [\d,]{3,}\.\d GB .* has 64\.0 GB"):
+        check_fits(options, FACTS.model_copy(update=huge), 64 * 10**9)

@@ -72,3 +72,12 @@ def test_validation_labels_are_no_input():
     graph = communities(nodes=80)
     y = np.where(graph.split == VALIDATION, 0, graph.y)
     assert label_inputs(replace(graph, y=y)).equal(label_inputs(graph))
+
+
+def test_some_rows_of_a_hop_need_only_their_neighbours():
+    things = Relation("r", np.array([[0, 1, 2, 7], [0, 0, 1, 1]]), things=2)
+    adjacency = Adjacency([communities(nodes=60).relations[1], things], 60)
+    x, nodes = torch.randn(60, 3), np.array([7, 0, 33])
+    heard, onward = adjacency.rows(nodes)
+    assert len(heard) < 30
+    torch.testing.assert_close(onward @ x[heard], (adjacency @ x)[nodes])

@@ -24,6 +24,7 @@ GRAPH = communities(features=300, sparse=True)
 SHAPES = {
     "linear": {"own_components": True, "self_training": 1, "smoothing": 0.5, "input_dropout": 0.2},
     "linear on words": {"label_hops": 2, "high_pass": True},
+    "gcn": {"hidden": 16, "own_dim": 0, "last_hop": True, "weight_decay": 1e-3},
     "deep": {"hidden": 16, "layers": 3, "dropout": 0.2, "unit_rows": True, "degree": True},
 }
 
@@ -43,7 +44,7 @@ def accuracy(logits, graph, part):
 @pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
 def test_a_ladder_learns_the_same_in_a_stack_as_alone(shape, dtype):
     family = NonlinearLadders(Inputs(GRAPH.without_test_labels(), "cpu"), dtype)
-    trials = [trial(1, **shape, weight_decay=0.1), trial(2, **shape), trial(3, **shape)]
+    trials = [trial(1, **shape | {"weight_decay": 0.1}), trial(2, **shape), trial(3, **shape)]
     assert family.groups([*trials, trial(hidden=4)]) == [[0, 1, 2], [3]]
     together = family.fit(trials, Task("accuracy", keep=True))
     (alone,) = family.fit(trials[1:2], Task("accuracy", keep=True))

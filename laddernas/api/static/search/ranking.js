@@ -121,9 +121,10 @@ function ranking(ranked, search, url) {
         h("tbody", ranked.map(candidate)),
         h(
           "tbody.baselines",
-          references.map(([key, score]) =>
-            reference(...(BASELINES.get(key) ?? [words(key), ""]), score),
-          ),
+          references.map(([key, score]) => {
+            const [name, about] = BASELINES.get(key) ?? [words(key), ""];
+            return reference(name, score.cut_short ? "cut short by time" : about, score);
+          }),
         ),
       ),
     ),
