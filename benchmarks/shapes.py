@@ -4,10 +4,13 @@ python -m benchmarks.shapes FOLDER [--scale 1] writes each as FOLDER/NAME.npz.
 """
 
 import argparse
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+
+from laddernas.graphs.graph import TEST, TRAIN, UNUSED, VALIDATION, Graph
+from tests.graphs_for_tests import communities
 
 HOMOPHILY = 0.6
 
@@ -50,6 +53,14 @@ def write(name: str, folder: Path, scale: float = 1) -> Path:
         arrays[f"edge_index_r{relation}"] = edges
     np.savez(path := folder / f"{name}.npz", **arrays)
     return path
+
+
+def like_cora() -> Graph:
+    """Its nodes, features, classes and split, and about its edges."""
+    graph = communities(2708, classes=7, features=1433, sparse=True)
+    split = np.repeat(np.int8([TRAIN, VALIDATION, TEST, UNUSED]), [140, 500, 1000, 1068])
+    y = np.where(split == UNUSED, -1, graph.y)
+    return replace(graph, y=y, split=split, relations=graph.relations[:1])
 
 
 def main() -> None:
