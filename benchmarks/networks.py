@@ -1,6 +1,6 @@
 """An epoch of each deep network (forward, backward, Adam), beside the same one in stock PyG.
 
-python -m benchmarks.networks [--graphs cora tolokers] [--networks ...] [--threads N]
+python -m benchmarks.networks [--graphs cora ...] [--networks ...] [--threads N]
 
 Both sides get the same scaled features, sparse where they are a bag of words, and the same heap
 settings. Each measurement has a process of its own. Memory is its peak above the loaded graph.
@@ -56,8 +56,8 @@ def pyg_data(graph, x, candidate):
     if isinstance(x, np.ndarray):
         data.x = torch.from_numpy(x)
     else:
-        words = x.tocoo()
-        data.x = torch.sparse_coo_tensor(np.stack(words.coords), words.data, x.shape).coalesce()
+        parts = map(torch.from_numpy, (x.indptr.astype(int), x.indices.astype(int), x.data))
+        data.x = torch.sparse_csr_tensor(*parts, x.shape)
     if candidate.model == "ladder-gat":
         data.looped = add_self_loops(edge_index, num_nodes=graph.nodes)[0]
     elif candidate.model == "gated-gcn":

@@ -11,12 +11,12 @@ from torch_geometric.nn import GATConv, GCNConv, MessagePassing, SimpleConv
 
 
 def drop_words(x, p, training):
-    """As in ours, only a bag of words gets input dropout."""
-    if not x.is_sparse:
+    """As in ours, only a bag of words gets input dropout. CSR is faster than COO or dense."""
+    if not x.is_sparse_csr:
         return x
     kept = F.dropout(x.values(), p, training)
-    return torch.sparse_coo_tensor(
-        x.indices(), kept, x.shape, is_coalesced=True, check_invariants=False
+    return torch.sparse_csr_tensor(
+        x.crow_indices(), x.col_indices(), kept, x.shape, check_invariants=False
     )
 
 
