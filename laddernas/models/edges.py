@@ -171,7 +171,8 @@ class _Powers(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None, None]:
-        inputs, matrix, grads = ctx.saved_tensors, ctx.matrix, []
+        inputs, matrix = ctx.saved_tensors, ctx.matrix
+        grads: list[Tensor] = []
         for _ in inputs:
             grads.insert(0, grad)
             grad = matrix.T @ grad

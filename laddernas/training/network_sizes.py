@@ -21,7 +21,7 @@ def training_floats(candidate: Candidate, classes: int) -> tuple[int, int]:
             per_message = per_layer and 30 + (c.layers + 1) * per_layer
             return (c.layers + 1) * (6 * width + hops) + 4 * classes, per_message
         case "gated-gcn":
-            return 10 * width + 4 * classes, 30 + 7 * width
+            return 10 * width + 4 * classes, 30 + 5 * width
         case "gat" | "han":
             return 10 * width + 8 * classes, attention
         case _:

@@ -18,6 +18,7 @@ from laddernas.graphs.graph import TRAIN, UNLABELLED, VALIDATION, Graph, Matrix
 from laddernas.memory import memory_limit
 from laddernas.models.build import DEEP, build, forward, reads_labels
 from laddernas.models.candidate import Candidate
+from laddernas.models.edges import edge_channels
 from laddernas.models.fast import fast_dtype
 from laddernas.models.links import Links
 from laddernas.training.adam import Adam
@@ -194,6 +195,8 @@ class Networks:
         parameters = sum(each.numel() for each in self._build(candidate, "meta").parameters())
         per_node, per_message = training_floats(candidate, len(self.graph.classes))
         floats = 6 * parameters + per_node * max(len(subgraph.nodes) for subgraph in subgraphs)
+        if candidate.model == "gated-gcn" or candidate.aggregator == "gated":
+            per_message += edge_channels(self._links.only(candidate.relations).relations)
         if per_message:
             links = (subgraph.links.only(candidate.relations) for subgraph in subgraphs)
             floats += per_message * max(each.most_messages() for each in links)

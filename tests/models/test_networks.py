@@ -203,3 +203,13 @@ def test_attention_over_a_huge_meta_path_is_refused_where_gcn_trains():
     with pytest.raises(InputError, match="GB to train"):
         fit(networks, candidate)
     assert math.isfinite(fit(networks, candidate.changed(model="gcn"))[0])
+
+
+def test_the_memory_that_gates_need_counts_the_edges_features(monkeypatch):
+    monkeypatch.setattr("laddernas.training.networks._free_bytes", lambda _: 5_000_000)
+    plain = replace(GRAPH.relations[0], features=None)
+    wide = replace(plain, features=np.ones((plain.edge_index.shape[1], 2000), "f4"))
+    candidate = Candidate(model="gated-gcn", hop_dims=(2,), optimiser="adam", epochs=1)
+    assert math.isfinite(fit(networks_of(replace(GRAPH, relations=(plain,))), candidate)[0])
+    with pytest.raises(InputError, match="GB to train"):
+        fit(networks_of(replace(GRAPH, relations=(wide,))), candidate)
