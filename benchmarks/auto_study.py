@@ -1,43 +1,52 @@
-"""What each part of the default space adds, and which strategy searches it best.
+"""What each part of the default space adds, which strategy searches it best, and whether more
+search overfits.
 
-    python -m benchmarks.auto_study parts|strategies [--graphs ...] [--candidates N] [--seeds ...]
+    python -m benchmarks.auto_study parts|depth|strategies|budgets [--graphs ...] [--seeds ...]
 
-No test label is read. Scores are on labels that the search never sees: those outside the published
-split where there are enough, else half of the validation set.
+Each seed draws a split of its own, with the published one's sizes in each class. Scores are on the
+labels that it holds out; no published test set is scored.
 """
 
 import argparse
 from collections.abc import Iterator
 from dataclasses import replace
-from statistics import fmean
 from unittest.mock import patch
 
 import numpy as np
 import optuna
 
 from benchmarks.common import graph_file
-from laddernas.graphs.graph import TEST, UNLABELLED, UNUSED, VALIDATION, Graph
+from laddernas.graphs.graph import TEST, UNUSED, Graph
 from laddernas.graphs.load import load
 from laddernas.search import exploration
 from laddernas.search.local import run
 from laddernas.search.options import SearchOptions
 from laddernas.search.strategies import RandomSearch
-from laddernas.training.records import Summary
 from laddernas.training.trainer import Trainer
 
 WITHOUT = {
     "nothing": {},
-    "refit": {"refit": False},
-    "hop 0": {"fix": {"own_dim": 0}},
-    "label inputs": {"fix": {"label_hops": 0}},
-    "non-linear heads": {"fix": {"hidden": 0}},
-    "self-training": {"fix": {"self_training": 0}},
-    "smoothing": {"fix": {"smoothing": 0}},
-    "mean of neighbours": {"fix": {"aggregator": "gcn"}},
-    "TF-IDF, unit rows": {"fix": {"features": "rows", "unit_rows": False}},
-    "structure": {"fix": {"degree": False}},
+    "hop 0": {"own_dim": 0},
+    "TF-IDF, unit rows": {"features": "rows", "unit_rows": False},
+    "mean of neighbours": {"aggregator": "gcn"},
+    "relations, directions": {"relations": (), "channels": ()},
+    "high-pass": {"high_pass": False},
+    "last hop": {"last_hop": False},
+    "structure": {"degree": False},
+    "non-linear heads": {"hidden": 0},
+    "label inputs": {"label_hops": 0},
+    "self-training": {"self_training": 0},
+    "smoothing": {"smoothing": 0},
 }
+SHORT = {"model": "ladder-mlp", "candidates": 24, "finalists": 4, "seeds": 1}
 STRATEGIES = ("evolution", "progressive", "reinforce", "random", "tpe")
+STUDIES = {
+    "parts": {f"without {name}": SHORT | {"fix": fix} for name, fix in WITHOUT.items()}
+    | {"without refit": SHORT | {"refit": False}},
+    "depth": {"all": {"time": 45}, "without stacked ladders": {"time": 45, "model": "ladder-mlp"}},
+    "strategies": {s: {"strategy": s, "time": 10, "model": "ladder-mlp"} for s in STRATEGIES},
+    "budgets": {f"{n} candidates": {"candidates": n, "seeds": 2} for n in (10, 60, 360)},
+}
 
 
 class Tpe(RandomSearch):
@@ -52,7 +61,8 @@ class Tpe(RandomSearch):
 
     def draw(self, count, wander, rng) -> Iterator[tuple[int, ...]]:
         for _ in range(count):
-            yield tuple(self.study.ask(self.choices).params[name] for name in self.choices)
+            picked = self.study.ask(self.choices).params
+            yield tuple(picked[name] for name in self.choices)
 
     def learn(self, picks, rewards) -> None:
         for chosen, reward in zip(picks, rewards, strict=True):
@@ -62,46 +72,45 @@ class Tpe(RandomSearch):
     adopt = learn
 
 
-def held_out(name: str) -> Graph:
+def drawn(name: str, seed: int) -> Graph:
     graph, _ = load(graph_file(name))
     y, split = np.load(graph_file(name))["y"].astype(np.int64), graph.split.copy()
-    spare = np.flatnonzero((split == UNUSED) & (y >= 0))
-    if len(spare) < 500:
-        spare = np.random.default_rng(0).permutation(graph.rows(VALIDATION))[::2]
-    split[split == TEST], split[spare] = UNUSED, TEST
-    return replace(graph, y=np.where(split == UNUSED, UNLABELLED, y), split=split)
+    rng = np.random.default_rng([seed, 1])
+    for label in range(y.max() + 1):
+        split[y == label] = rng.permutation(split[y == label])
+    split[(split == UNUSED) & (y >= 0)] = TEST
+    return replace(graph, y=y, split=split)
 
 
-def summary(graph: Graph, trainer: Trainer, **options) -> Summary:
+def scores(graph: Graph, trainer: Trainer, **options) -> tuple[float, float]:
     tpe = options.get("strategy") == "tpe"
-    chosen = SearchOptions(model="ladder-mlp", finalists=3, seeds=1)
-    chosen = chosen.model_copy(update=options | ({"strategy": "random"} if tpe else {}))
+    chosen = SearchOptions(**options | ({"strategy": "random"} if tpe else {}))
+    # Under a time budget, no search may profit from the hops that another one computed.
+    trainer = Trainer(graph) if chosen.time else trainer
     with patch.object(exploration, "strategy", Tpe if tpe else exploration.strategy):
-        return run(graph, chosen, trainer).conclusion.summary
+        summary = run(graph, chosen, trainer).conclusion.summary
+    return summary.finalists[0].validation, summary.model.test
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=["parts", "strategies"])
+    parser.add_argument("study", choices=STUDIES)
     parser.add_argument("--graphs", nargs="+", default=["cora", "flickr", "minesweeper"])
-    parser.add_argument("--candidates", type=int, default=60)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     arguments = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    variants = WITHOUT if arguments.study == "parts" else {s: {"strategy": s} for s in STRATEGIES}
+    graphs = [[drawn(name, seed) for seed in arguments.seeds] for name in arguments.graphs]
+    trainers = [list(map(Trainer, splits)) for splits in graphs]
     print("The best finalist's validation score / the model's held-out score")
-    print(f"| graph | {' | '.join(variants)} |\n" + "|---" * (1 + len(variants)) + "|")
-    for name in arguments.graphs:
-        graph = held_out(name)
-        trainer, cells = Trainer(graph), []
-        for options in variants.values():
-            found = [
-                summary(graph, trainer, candidates=arguments.candidates, seed=seed, **options)
-                for seed in arguments.seeds
-            ]
-            validation = fmean(each.finalists[0].validation for each in found)
-            cells.append(f"{100 * validation:.1f} / {100 * fmean(f.model.test for f in found):.1f}")
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    print(f"| | {' | '.join(arguments.graphs)} | mean |\n" + "|---" * (2 + len(graphs)) + "|")
+    for name, options in STUDIES[arguments.study].items():
+        cells = []
+        for splits, own in zip(graphs, trainers, strict=True):
+            runs = zip(splits, own, arguments.seeds, strict=True)
+            cells.append(np.mean([scores(g, t, seed=s, **options) for g, t, s in runs], 0))
+        cells.append(np.mean(cells, 0))
+        texts = (f"{100 * validation:.1f} / {100 * held:.1f}" for validation, held in cells)
+        print(f"| {name} | {' | '.join(texts)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 import torch
@@ -41,19 +41,19 @@ class Ladder(nn.Module):
         )
         self.dropout = Dropout(dropout)
 
-    def _class_scores(self, x: Tensor | SparseMatrix) -> tuple[Tensor | float, list[Tensor]]:
-        """X W_k U_k of hop 0 and of the other rungs, with U_k the head's part that reads rung k.
+    def _class_scores(self, x: Tensor | SparseMatrix) -> Iterator[Tensor]:
+        """X W_k U_k, with U_k the head's part that reads rung k: the last rung's first.
 
         Propagation is linear, so it can run on these few columns and not on the rungs' many.
         """
         head = self.head.weight.T
         parts = head.split(self.dims) if self.combine == "concat" else [head[:d] for d in self.dims]
+        pairs = list(zip(self.rungs, parts, strict=True))[::-1]
         if self.training and self.dropout.p:
-            scores = [self.dropout(x @ w) @ u for w, u in zip(self.rungs, parts, strict=True)]
-        else:
-            folded = torch.cat([w @ u for w, u in zip(self.rungs, parts, strict=True)], 1)
-            scores = list((x @ folded).chunk(len(self.dims), 1))
-        return (scores[0], scores[1:]) if self.own else (0.0, scores)
+            return (self.dropout(x @ w) @ u for w, u in pairs)
+        if not torch.is_grad_enabled():  # one at a time, as a large graph has no room for all
+            return (x @ (w @ u) for w, u in pairs)
+        return iter((x @ torch.cat([w @ u for w, u in pairs], 1)).chunk(len(pairs), 1))
 
 
 class LadderGCN(Ladder):
@@ -68,17 +68,17 @@ class LadderGCN(Ladder):
         adjacency = edge_index
         if isinstance(adjacency, Tensor):
             adjacency = Adjacency.from_edge_index(adjacency, x.shape[0], edge_weight)
-        own, scores = self._class_scores(x)
+        scores = self._class_scores(x)
         far: Tensor | float = 0.0
-        for score in reversed(scores):  # Horner's rule: one product a hop
-            far = adjacency @ (score + far)
-        return self.head.bias + own + far
+        for _ in self.dims[self.own :]:  # Horner's rule: one product a hop
+            far = adjacency @ (next(scores) + far)
+        return self.head.bias + next(scores, 0.0) + far
 
 
 class SemanticLadder(Ladder):
     """P_k = Â_k, the normalised adjacency matrix of relation or meta-path k."""
 
     def forward(self, x: Tensor | SparseMatrix, adjacencies: Sequence[Adjacency]) -> Tensor:
-        own, scores = self._class_scores(x)
-        hops = sum(adjacency @ score for adjacency, score in zip(adjacencies, scores, strict=True))
-        return self.head.bias + own + hops
+        scores = self._class_scores(x)
+        hops = sum(adjacency @ next(scores) for adjacency in reversed(adjacencies))
+        return self.head.bias + next(scores, 0.0) + hops

@@ -6,9 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from laddernas.graphs.facts import Facts
+from laddernas.models.candidate import Candidate
 from laddernas.search.network_spaces import recipe
 from laddernas.search.options import SearchOptions
 from laddernas.search.space import Choice, Space
+from laddernas.search.trimming import trimmed
 from laddernas.training.costs import LOOSE_FIELDS, MOST_COMPONENTS, steps_per_epoch
 
 Fields = dict[str, Any]
@@ -68,7 +70,10 @@ def ladder_mlp_space(options: SearchOptions, facts: Facts) -> Space:
         if options.fix.get("last_hop", fields["last_hop"]):  # it reads each row's neighbours
             fields |= {"label_hops": 0, "self_training": 0.0}
         hop_dims = widths[: picked.get("depth")]
-        return fields | {"model": "ladder-mlp", "optimiser": "adam", "hop_dims": hop_dims}
+        fields |= {"model": "ladder-mlp", "optimiser": "adam", "hop_dims": hop_dims}
+        if options.time is None:
+            return fields
+        return trimmed(Candidate(**fields), facts, options.time).model_dump()
 
     space = Space([Choice(*item) for item in settings.items()], rungs, build, batch=4)
     if parts == 1:  # reading the rows is then much of a step, and twins share it

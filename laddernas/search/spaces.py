@@ -50,7 +50,7 @@ def baselines(facts: Facts) -> list[Candidate]:
 def _named(options: SearchOptions, facts: Facts) -> Space:
     """The one architecture that the user named, with the usual recipe of its model."""
     assert options.hop_dims
-    wanted = {"hop_dims": None, "strategy": "random", "hops": len(options.hop_dims)}
+    wanted = {"hop_dims": None, "strategy": "random", "time": None, "hops": len(options.hop_dims)}
     wanted |= {"space": "paper", "model": options.model or "ladder-gcn"}
     (space,) = spaces(options.model_copy(update=wanted), facts)
     usual = space.fields(space.starts[0] if space.starts else space.nearest({}))

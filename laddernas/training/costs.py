@@ -8,6 +8,11 @@ STRUCTURAL_FEATURES = 7  # the columns that a graph without features gets
 MOST_COMPONENTS = 256  # wider features propagate as this many main components
 MOST_MEMBERS = 10  # of an ensemble
 SCORED_ROWS, SCORED_VALUES = 50_000, 2_000_000  # see `scored_rows`
+CHANNEL_HOPS = 2  # over which a relation has rungs of its own
+LABEL_FOLDS = 8
+SMOOTHING_STEPS = 10
+RENEWALS = (0.25, 0.4, 0.55, 0.7, 0.85)  # shares of the steps at which self-training guesses anew
+UNLABELLED_ROWS = 256  # that it adds to a step
 # Ladder-mlps that differ in these fields alone train together.
 LOOSE_FIELDS = ("dropout", "weight_decay", "learning_rate", "self_training", "smoothing")
 TABLE_BYTES = 3 << 29  # of a hop table of ten rungs

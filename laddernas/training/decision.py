@@ -57,7 +57,8 @@ def _calibration(logs: Tensor, metric: Metric) -> dict[str, float]:
 
     Targets are smoothed by one imagined row, so that a perfect score does not make a model certain.
     """
-    logs, y = logs[:20_000], metric.y[:20_000]
+    stride = 1 + len(logs) // max(2000, 100_000 // metric.classes)
+    logs, y = logs[::stride], metric.y[::stride]
     shifted = F.one_hot(torch.tensor(metric.positive), metric.classes).double()
     has_bias = metric.classes == 2 and metric.name != "accuracy"
 

@@ -89,6 +89,8 @@ def build(
     deep network needs them to choose its epoch, so it stays as it is, and only reads more labels.
     """
     graph, families, quickest = trainer.graph, trainer.families, 0.0
+    if not trainer.inputs.is_small:
+        families.linear.forget_tables()  # predicting needs their room
     if refit:
         split = np.where(graph.split == VALIDATION, TRAIN, graph.split).astype(np.int8)
         # More labels need less decay.

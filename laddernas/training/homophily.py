@@ -80,7 +80,7 @@ def accuracy_by_homophily(
         (np.ones(len(labelled)), (labelled, graph.y[labelled])),
         shape=(graph.nodes, len(graph.classes) + 1),
     )
-    direct, incidences = _links(graph)
+    direct, incidences = _links(graph, around=graph.split == TEST)
     counts = direct[test] @ one_hot
     for incidence in incidences:
         own_paths = one_hot[test] * incidence[test].sum(axis=1)[:, None]
@@ -100,12 +100,19 @@ def accuracy_by_homophily(
     ]
 
 
-def _links(graph: Graph) -> tuple[sp.csr_array, list[sp.csr_array]]:
-    """All node-to-node edges as one symmetric matrix, and each meta-path's nodes by things."""
+def _links(
+    graph: Graph, around: np.ndarray | None = None
+) -> tuple[sp.csr_array, list[sp.csr_array]]:
+    """All node-to-node edges as one symmetric matrix, and each meta-path's nodes by things.
+
+    With the mask `around`, only the edges of those nodes.
+    """
     direct = sp.csr_array((graph.nodes, graph.nodes), dtype=bool)
     incidences = []
     for relation in graph.relations:
         source, target = relation.edge_index
+        if around is not None and relation.things is None:
+            source, target = relation.edge_index[:, around[source] | around[target]]
         columns = graph.nodes if relation.things is None else relation.things
         matrix = sp.csr_array(
             (np.ones(len(source), bool), (source, target)), shape=(graph.nodes, columns)

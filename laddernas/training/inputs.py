@@ -22,7 +22,7 @@ Transforms = dict[str, dict[str, np.ndarray]]
 T = TypeVar("T")
 
 SMALL_NODES = 50_000
-BASIS_ROWS = 30_000  # a sample of this many nodes gives the main components
+BASIS_ROWS, BASIS_VALUES = 30_000, 1 << 24  # the most in the sample that gives the main components
 
 
 class Inputs:
@@ -103,8 +103,10 @@ class Inputs:
     def components(self, kind: Kind, rank: int) -> Transforms:
         def fit() -> dict[str, np.ndarray]:
             rows = np.arange(self.graph.nodes)[fitting_rows(self.graph)]
-            rows = np.sort(np.random.default_rng(0).permutation(rows)[:BASIS_ROWS])
-            return {"basis": _main_directions(self.scaled(kind)[rows], rank)}
+            x = self.scaled(kind)
+            most = np.clip(BASIS_VALUES * x.shape[0] // max(x.size, 1), 8 * rank, BASIS_ROWS)
+            rows = np.sort(np.random.default_rng(0).permutation(rows)[:most])
+            return {"basis": _main_directions(x[rows], rank)}
 
         return self.fitted(f"{self.plain(kind)}-{rank}-components", fit)
 

@@ -118,6 +118,10 @@ class LinearLadders:
             self._tables[key] = table
             return table
 
+    def forget_tables(self) -> None:
+        with self._lock:
+            self._tables.clear()
+
     def fit(self, trials: Sequence[Trial], task: Task) -> list[Fit]:
         table, keep = self.table(trials[0].candidate), task.keep
         # A full tile has one shape, so rounding cannot depend on a trial's batch-mates.

@@ -17,7 +17,7 @@ from laddernas.models.candidate import Candidate
 from laddernas.models.fast import Masks, fast_dtype
 from laddernas.models.ladder_mlp import LadderMLP, Rows
 from laddernas.training.adam import Adam
-from laddernas.training.costs import LOOSE_FIELDS, steps_per_epoch
+from laddernas.training.costs import LOOSE_FIELDS, RENEWALS, UNLABELLED_ROWS, steps_per_epoch
 from laddernas.training.family import GLIMPSE_AT, Fit, Task, Weights, grouped
 from laddernas.training.features import fitting_rows
 from laddernas.training.inputs import Inputs, Transforms
@@ -30,8 +30,6 @@ from laddernas.training.unlabelled import guesses, smoothed
 
 SAMPLE = 2048  # nodes that give each rung's mean and length, and that a glimpse is scored on
 KEPT_VALUES = 1 << 26  # up to this many inputs, a step's rows are read once and kept
-RENEWALS = (0.25, 0.4, 0.55, 0.7, 0.85)  # shares of the steps at which self-training guesses anew
-UNLABELLED_ROWS = 256  # that it adds to a step
 STACK, CUDA_STACK = 4, 32
 
 

@@ -16,15 +16,13 @@ from torch import Tensor
 from laddernas.graphs.graph import TRAIN, UNLABELLED
 from laddernas.models.adjacency import Direction, Normalisation
 from laddernas.models.candidate import Candidate
-from laddernas.training.costs import MOST_COMPONENTS
+from laddernas.training.costs import CHANNEL_HOPS, LABEL_FOLDS, MOST_COMPONENTS
 from laddernas.training.features import Kind, fitting_rows
 from laddernas.training.folds import folds
 from laddernas.training.inputs import Inputs, Transforms
 
 Route = tuple[tuple[str, ...], Normalisation, Direction]  # the arguments of `Inputs.adjacency`
 
-CHANNEL_HOPS = 2
-LABEL_FOLDS = 8
 FAINT = 0.02  # a share of labelled neighbours below which their classes count for little
 SMALL_RUNG = 32  # the least width of the rungs for labels and structure
 CACHE_BYTES = 3 << 30

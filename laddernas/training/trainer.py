@@ -15,10 +15,10 @@ import torch
 from laddernas.graphs.graph import TEST, VALIDATION, Graph
 from laddernas.models.candidate import Candidate
 from laddernas.training.costs import scored_rows
+from laddernas.training.estimates import Sizes
 from laddernas.training.families import Families
 from laddernas.training.family import Family, Fit, Task
 from laddernas.training.inputs import Inputs
-from laddernas.training.prediction_time import Sizes
 from laddernas.training.records import Batch, MetricName, Result, Trial
 from laddernas.training.threads import THREADS, keep_freed_memory, spread
 

@@ -9,9 +9,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from laddernas.models.candidate import Candidate
+from laddernas.training.costs import SMOOTHING_STEPS
 from laddernas.training.rungs import Rungs
 
-SMOOTHING_STEPS = 10
 SHARPNESS = 8.0  # the power that a guess's probabilities are raised to
 DOUBTFUL = 0.3  # share of the least sure guesses, which are left out
 

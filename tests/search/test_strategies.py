@@ -12,6 +12,7 @@ from laddernas.search.footprint import check_fits
 from laddernas.search.options import SearchOptions, settle
 from laddernas.search.paper_space import formula
 from laddernas.search.plan import Plan
+from laddernas.training.estimates import Sizes
 from laddernas.training.records import Result
 
 FACTS = Facts(
@@ -205,3 +206,30 @@ def test_a_search_that_cannot_fit_is_refused_with_the_estimate(options):
     check_fits(options, FACTS, 10**9)
     with pytest.raises(InputError, match=r"needs about [\d,]{3,}\.\d GB .* has 64\.0 GB"):
         check_fits(options, FACTS.model_copy(update=huge), 64 * 10**9)
+
+
+def test_candidates_are_cut_down_to_what_the_time_affords():
+    edges = [RelationFacts(name="edges", edges=3_000_000)]
+    facts = FACTS.model_copy(update={"nodes": 300_000, "train": 100_000, "relations": edges})
+    sizes, longest = Sizes.guess(facts), {}
+    for time in (20, 20_000):
+        options = {"space": "auto", "model": "ladder-mlp", "strategy": "random", "candidates": 40}
+        found = explored(drive(closeness, facts=facts, time=time, **options)[1])
+        longest[time] = max(sizes.trial_seconds(candidate, facts.train) for candidate in found)
+    assert longest[20] < 20 / 3 < 20 < longest[20_000]
+
+
+def test_the_bar_is_the_lowest_early_score_of_the_best_trials():
+    options, _ = settle(SearchOptions(candidates=100, in_flight=1), FACTS)
+    plan, bars, seen = Plan(options, FACTS), [], []
+    while len(bars) < 4:
+        batch, results = plan.suggest(0.0), []
+        for _ in batch.trials:
+            reward = 0.5 + (len(seen) * 7 % 23) / 100
+            results.append(Result(reward, glimpse=1 - reward))
+            seen += [reward] * (batch.stage == "explore")
+        if batch.stage == "explore":
+            bars.append((batch.bar, seen[: -len(results)]))
+        plan.learn(batch, results)
+    assert bars[0][0] == 0
+    assert all(bar == 1 - max(before) for bar, before in bars[1:])
