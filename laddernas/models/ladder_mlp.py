@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from laddernas.models.adjacency import SparseMatrix
@@ -61,30 +62,34 @@ class LadderMLP(nn.Module):
 
     def _outputs(self, rows: Rows, drop: Drop | None) -> Tensor:
         """Products run in the dtype of the dense inputs."""
-        matrices, rungs, dtype = list(self.rungs), [], rows.dense.dtype
-        x = rows.dense.expand(len(matrices[0]), -1, -1)
+        matrices, rungs, x, dtype = list(self.rungs), [], rows.dense, rows.dense.dtype
         if rows.sparse is not None:
             rungs.append(torch.stack([rows.sparse @ w for w in matrices.pop(0)]))
         if self.linear:
             return self._folded(x, matrices, rungs)
-        inputs = x.split([w.shape[1] for w in matrices], 2)
+        first, *biases, last = (bias.to(dtype) for bias in self.biases)
+        *weights, head = self.weights
+        inputs = x.expand(len(first), -1, -1).split([w.shape[1] for w in matrices], 2)
         rungs += [part @ w.to(dtype) for part, w in zip(inputs, matrices, strict=False)]
-        first, *biases = (bias.to(dtype) for bias in self.biases)
         h = torch.cat([rung.to(dtype) for rung in rungs], 2).add_(first)
-        for layer, (weight, bias) in enumerate(zip(self.weights, biases, strict=True)):
-            residual = 0 < layer < len(biases) - 1
-            active = h.clone() if residual else h
-            weight = weight * drop(active) if drop else weight
-            out = torch.baddbmm(bias, active.relu_(), weight.to(dtype))
-            h = out.add_(h) if residual else out
-        return h.float()
+
+        def activated(h: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+            weight = weight * drop(h) if drop else weight
+            return h.relu_(), weight.to(dtype)
+
+        for layer, (weight, bias) in enumerate(zip(weights, biases, strict=True)):
+            out = torch.baddbmm(bias, *activated(h.clone() if layer else h, weight))
+            h = out.add_(h) if layer else out
+        # A product with so few columns is three times as fast when its matrix is stored transposed.
+        pairs = zip(*activated(h, head), strict=True)
+        return (torch.stack([F.linear(own, w.T.contiguous()) for own, w in pairs]) + last).float()
 
     def _folded(self, x: Tensor, matrices: list[Tensor], sparse_rung: list[Tensor]) -> Tensor:
-        """A linear head is multiplied into the rungs first, so that no wide tensor is made."""
+        """A linear head is multiplied into the rungs first, so one product serves the stack."""
         heads, logits = list(self.weights[0].split(self.rung_dims, 1)), self.biases[0]
         if sparse_rung:
             logits = logits + sparse_rung[0] @ heads.pop(0)
         if not matrices:
             return logits
-        folded = torch.cat([u.mT @ w.mT for w, u in zip(matrices, heads, strict=True)], 2)
-        return (folded.to(x.dtype) @ x.mT).mT + logits
+        folded = torch.cat([w @ u for w, u in zip(matrices, heads, strict=True)], 1).mT
+        return (folded.flatten(0, 1).to(x.dtype) @ x.T).unflatten(0, folded.shape[:2]).mT + logits

@@ -15,6 +15,7 @@ STORING = 0.03  # scoring the model and storing it
 MOST_PREDICTING = 0.15
 LEAST_RESERVE, MOST_RESERVE = 0.05, 0.4  # for training the finalists again
 MOST_REFIT = 0.45  # of the time that exploring leaves
+FEWEST_FINALISTS = 3  # that are tried, though the time may end before them
 SLACK = 1.2  # on estimates of time
 REFIT_COST = 1.5  # a refitted member, in trials: it has more rows
 COSTLY_TRIAL = 0.25  # the most that one trial of a costly space may take
@@ -63,7 +64,7 @@ def affordable_finalists(options: SearchOptions, leaders: list[Leader], elapsed:
     if end is None:
         return len(leaders)
     trials = (end - elapsed) / max(_trial_seconds(leaders), 1e-6)
-    return max(int(trials / min(2, options.seeds)), 1)
+    return max(int(trials / min(2, options.seeds)), FEWEST_FINALISTS)
 
 
 def _members_end(budget: float, leaders: list[Leader]) -> float:

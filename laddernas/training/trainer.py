@@ -63,12 +63,14 @@ class Trainer:
             required = batch.required and (0 in group or batch.stage == "baseline")
             if cancelled() or (left() < 0 and not required):
                 return
-            stopped, started, spared_until = False, time.monotonic(), None
+            stopped, started, stepping = False, time.monotonic(), False
 
             def stop() -> bool:
-                nonlocal stopped, spared_until
-                spared_until = spared_until or time.monotonic() + required * grace
-                stopped = cancelled() or (left() < 0 and time.monotonic() >= spared_until)
+                nonlocal stopped, started, stepping
+                if not stepping:  # hop features came before, and serve later trials too
+                    started, stepping = time.monotonic(), True
+                spared = required and time.monotonic() < started + grace
+                stopped = cancelled() or (left() < 0 and not spared)
                 return stopped
 
             trials = [batch.trials[i] for i in group]
