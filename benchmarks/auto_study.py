@@ -38,7 +38,7 @@ WITHOUT = {
     "self-training": {"self_training": 0},
     "smoothing": {"smoothing": 0},
 }
-SHORT = {"model": "ladder-mlp", "candidates": 24, "finalists": 4, "seeds": 1}
+SHORT = {"model": "ladder-mlp", "candidates": 24, "time": 60, "finalists": 4, "seeds": 1}
 STRATEGIES = ("evolution", "progressive", "reinforce", "random", "tpe")
 STUDIES = {
     "parts": {f"without {name}": SHORT | {"fix": fix} for name, fix in WITHOUT.items()}
@@ -86,7 +86,7 @@ def scores(graph: Graph, trainer: Trainer, **options) -> tuple[float, float]:
     tpe = options.get("strategy") == "tpe"
     chosen = SearchOptions(**options | ({"strategy": "random"} if tpe else {}))
     # Under a time budget, no search may profit from the hops that another one computed.
-    trainer = Trainer(graph) if chosen.time else trainer
+    trainer = Trainer(graph) if chosen.candidates is None else trainer
     with patch.object(exploration, "strategy", Tpe if tpe else exploration.strategy):
         summary = run(graph, chosen, trainer).conclusion.summary
     return summary.finalists[0].validation, summary.model.test

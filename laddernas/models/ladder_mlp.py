@@ -91,5 +91,6 @@ class LadderMLP(nn.Module):
             logits = logits + sparse_rung[0] @ heads.pop(0)
         if not matrices:
             return logits
-        folded = torch.cat([w @ u for w, u in zip(matrices, heads, strict=True)], 1).mT
+        folded = torch.cat([w @ u for w, u in zip(matrices, heads, strict=True)], 1)
+        folded = folded.mT.contiguous()
         return (folded.flatten(0, 1).to(x.dtype) @ x.T).unflatten(0, folded.shape[:2]).mT + logits
