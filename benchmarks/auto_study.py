@@ -31,7 +31,6 @@ WITHOUT = {
     "mean of neighbours": {"aggregator": "gcn"},
     "relations, directions": {"relations": (), "channels": ()},
     "high-pass": {"high_pass": False},
-    "last hop": {"last_hop": False},
     "structure": {"degree": False},
     "non-linear heads": {"hidden": 0},
     "label inputs": {"label_hops": 0},

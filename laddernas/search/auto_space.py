@@ -48,7 +48,6 @@ def ladder_mlp_space(options: SearchOptions, facts: Facts) -> Space:
         "degree": [False, True] if facts.features else [False],
         "label_hops": [0, 1, 2, 4],
         "head": [LINEAR, SHALLOW, MEDIUM] + [DEEP] * (not few),
-        "last_hop": [False, True],
         "dropout": [0.0, 0.2, 0.5, 0.7],
         "input_dropout": [0.0, 0.2, 0.5],
         "weight_decay": [3e-4, 1e-3, 3e-3, 1e-2, 2e-2] if few else [1e-6, 1e-5, 1e-4, 1e-3, 4e-3],
@@ -66,9 +65,7 @@ def ladder_mlp_space(options: SearchOptions, facts: Facts) -> Space:
         fields["hidden"], fields["layers"] = picked["head"]
         fields["own_components"] &= picked["own_dim"] > 0
         fields["dropout"] *= picked["head"] != LINEAR
-        fields["last_hop"] &= not options.fix.get("label_hops")
-        if options.fix.get("last_hop", fields["last_hop"]):  # it reads each row's neighbours
-            fields |= {"label_hops": 0, "self_training": 0.0}
+        fields["label_hops"] *= not options.fix.get("last_hop")
         hop_dims = widths[: picked.get("depth")]
         fields |= {"model": "ladder-mlp", "optimiser": "adam", "hop_dims": hop_dims}
         if options.time is None:

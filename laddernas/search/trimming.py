@@ -38,7 +38,6 @@ def _cuts(c: Candidate, parts: int) -> list[Candidate]:
         {"channels": c.channels[: len(c.channels) // 2]},
         {"smoothing": 0.0},
         {"self_training": 0.0},
-        {"last_hop": False},
         {"epochs": halved(c.epochs, -(-LEAST_STEPS // parts))},
         narrower | {"hop_dims": [halved(width, 32) for width in c.hop_dims]},
     ]

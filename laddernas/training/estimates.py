@@ -66,8 +66,6 @@ class Sizes:
         """Of a ladder-mlp that trains on so many nodes, and then predicts on all."""
         parts = costs.steps_per_epoch(train)
         rows = train + (c.self_training > 0) * parts * costs.UNLABELLED_ROWS
-        if c.last_hop:
-            rows = min(rows * (1 + 2 * self.edges // self.nodes), parts * self.nodes)
         guessing = (c.self_training > 0) * len(costs.RENEWALS) * self._smoothing(c)
         return self.predict_seconds(c, 0) + guessing + 3 * c.epochs * rows * self._row(c)
 

@@ -16,7 +16,7 @@ from laddernas.errors import InputError
 from laddernas.graphs.graph import TEST, VALIDATION, Graph, Matrix
 from laddernas.graphs.periods import unrolled
 from laddernas.models.adjacency import Adjacency, Direction, Normalisation, SparseMatrix
-from laddernas.training.features import Kind, Scaler, fitting_rows
+from laddernas.training.features import Kind, Scaler, fitting_rows, structure
 
 Transforms = dict[str, dict[str, np.ndarray]]
 T = TypeVar("T")
@@ -94,8 +94,16 @@ class Inputs:
         return self.fitted(f"{kind}-scaler", lambda: asdict(Scaler.fit(self._source(kind), kind)))
 
     def _source(self, kind: Kind) -> Graph:
-        """Without its features, a graph is described by its structure."""
-        return replace(self.graph, x=self.graph.x[:, :0]) if kind == "structure" else self.graph
+        def described() -> Graph:
+            (usual,) = self._scaler("rows").values()
+            columns = [structure(self.graph)]
+            if usual["in_bag"].any():  # rows of unit length have lost how many words a node has
+                size = np.log1p(np.abs(self.graph.x @ usual["in_bag"].astype(np.float32)))[:, None]
+                around = self.adjacency(normalisation="mean") @ self.tensor(size)
+                columns += [size, around.numpy(force=True)]
+            return replace(self.graph, x=np.hstack(columns))
+
+        return self.once("described", described) if kind == "structure" else self.graph
 
     def x(self, kind: Kind) -> Tensor | SparseMatrix:
         return self.once(("x", self.plain(kind)), lambda: self.operand(self.scaled(kind)))

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 import pytest
+import scipy.sparse as sp
 from sklearn import metrics
 
 from laddernas.errors import InputError
@@ -210,3 +211,11 @@ def test_an_export_holds_only_json_and_safetensors_and_a_damaged_one_is_refused(
     for damaged in (model[:200], b"", model.replace(b'"classes"', b'"clashes"')):
         with pytest.raises(InputError, match="exported model"):
             Model.load(io.BytesIO(damaged))
+
+
+def test_a_class_that_shows_only_in_the_number_of_words_is_learnt():
+    graph, rng = communities(nodes=600, train=0.5), np.random.default_rng(0)
+    y = rng.integers(3, size=graph.nodes)
+    words = rng.random((graph.nodes, 2000)) < 0.01 * 2.0 ** y[:, None]
+    graph = replace(graph, x=sp.csr_array(words, dtype=np.float32), y=y)
+    assert search(graph, refit=False).conclusion.summary.finalists[0].test > 0.85
