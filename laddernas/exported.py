@@ -10,8 +10,9 @@ from laddernas.training.model import Model
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
-    from laddernas.client.inputs import Edges, GraphData
+    from laddernas.source_types import Edges, GraphData
 
 
 class ExportedModel(Model):
@@ -21,5 +22,8 @@ class ExportedModel(Model):
         `edges` is an edge table, a list of them, or a dict of them by relation. Returns the columns
         id, prediction, and a probability for each class.
         """
-        graph, _ = Source.of(data, edges, options).load(Settings(), like=self.schema)
-        return self.predict_graph(graph).to_pandas()
+        return self.predict_source(Source.of(data, edges, options), Settings.read()).to_pandas()
+
+    def predict_source(self, source: Source, settings: Settings) -> pa.Table:
+        graph, _ = source.load(settings, like=self.schema)
+        return self.predict_graph(graph)

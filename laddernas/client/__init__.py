@@ -35,9 +35,9 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from laddernas.client.embedded import Embedded
-    from laddernas.client.inputs import Edges, GraphData
     from laddernas.client.remote import Remote
     from laddernas.exported import ExportedModel
+    from laddernas.source_types import Edges, GraphData
     from laddernas.training.homophily import HopHomophily
 
 SearchKey = Search | str
@@ -135,7 +135,7 @@ class Client:
         reading = {name: options.pop(name) for name in LoadOptions.model_fields if name in options}
         searching = checked(SearchOptions, options)
         stored = self._stored(data)
-        if stored and (reading or not isinstance(edges, list | tuple) or edges):
+        if stored and (reading or _any(edges)):
             raise InputError(
                 f"Data set {stored.id} is already loaded. Edges and loading options need its files."
             )
@@ -285,18 +285,22 @@ class Client:
         self, search: SearchKey | Path, data: Any, edges: Any, rank: int | None, options: dict
     ) -> pa.Table:
         source = None if data is None else Source.of(data, edges, options)
-        if source is None and (options or not isinstance(edges, list | tuple) or edges):
+        if source is None and (options or _any(edges)):
             raise InputError("Edges and loading options need a graph to predict on.")
         if isinstance(search, Search) or not (isinstance(search, Path) or os.path.lexists(search)):
             return self._service.predictions(_id(search), source, Query.of(rank=rank).rank)
         if source is None or rank is not None:
             raise InputError("An exported model needs a graph to predict on, and has no ranks.")
-        model = load_model(search)
-        return model.predict_graph(source.load(self.settings, model.schema)[0])
+        return load_model(search).predict_source(source, self.settings)
 
 
 def _id(key: SearchKey | DatasetKey) -> str:
     return key if isinstance(key, str) else key.id
+
+
+def _any(edges: Edges) -> bool:
+    """A DataFrame has no truth value."""
+    return not isinstance(edges, list | tuple) or bool(edges)
 
 
 def _write(path: Path, content: bytes) -> None:

@@ -74,7 +74,7 @@ def _graph(
         return _from_path(_existing(source), edges, unpacker, reading)
     if any(kind.__module__.startswith("torch_geometric") for kind in type(source).__mro__):
         return _from_arrays(pyg.arrays_of(source), edges, reading)
-    return from_tables(source, _plain(edges, unpacker), reading)
+    return from_tables(source, unpacked_edges(edges, unpacker), reading)
 
 
 def _existing(source: str | os.PathLike[str]) -> Path:
@@ -116,11 +116,11 @@ def _from_path(path: Path, edges: Edges, unpacker: Unpacker, reading: Reading) -
         return _from_arrays(arrays.read_npz(path), edges, reading)
     if path.suffix.lower() in graph_files.SUFFIXES:
         nodes, own = graph_files.read(path, reading)
-        return from_tables(nodes, [(arrays.PLAIN, own), *_plain(edges, unpacker)], reading)
-    return from_tables(path, _plain(edges, unpacker), reading)
+        return from_tables(nodes, [(arrays.PLAIN, own), *unpacked_edges(edges, unpacker)], reading)
+    return from_tables(path, unpacked_edges(edges, unpacker), reading)
 
 
-def _plain(edges: Edges, unpacker: Unpacker) -> Edges:
+def unpacked_edges(edges: Edges, unpacker: Unpacker) -> Edges:
     def plain(source: Any) -> Any:
         if not isinstance(source, str | os.PathLike):
             return source

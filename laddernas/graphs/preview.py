@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from laddernas.graphs import folders, graph_files
-from laddernas.graphs.load import Edges, _plain, loading
+from laddernas.graphs.load import Edges, loading, unpacked_edges
 from laddernas.graphs.options import LoadOptions
 from laddernas.graphs.reading import Reading
 from laddernas.graphs.tables import assembly, links, values
@@ -36,8 +36,10 @@ def preview(path: Path, edges: Edges, options: LoadOptions) -> list[TablePreview
             return []
         if path.suffix.lower() in graph_files.SUFFIXES:
             return [_first_rows(table) for table in graph_files.read(path, reading)]
-        tables = [assembly._edge_table(file, reading) for _, file in _plain(edges, unpacker)]
-        nodes = assembly._node_table(path, tables, reading)
+        tables = [
+            assembly.read_edge_table(file, reading) for _, file in unpacked_edges(edges, unpacker)
+        ]
+        nodes = assembly.read_node_table(path, tables, reading)
     # The id column is not settled yet. Most often it is the first.
     name, ids = next(iter(nodes.columns.items()))
     known = Nodes(pc.unique(values.text(ids, name)), set())

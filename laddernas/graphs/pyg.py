@@ -10,14 +10,9 @@ import scipy.sparse as sp
 from laddernas.errors import InputError
 from laddernas.graphs import arrays
 from laddernas.graphs.graph import Graph
-from laddernas.graphs.reading import Reading
 
 if TYPE_CHECKING:
     from torch_geometric.data import Data
-
-
-def from_data(data: Data) -> Graph:
-    return arrays.from_arrays(arrays_of(data), Reading())
 
 
 def arrays_of(data: Data) -> dict[str, np.ndarray]:

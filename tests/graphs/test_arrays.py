@@ -185,7 +185,7 @@ def test_pyg_data_round_trips():
     ids = graph.ids.to_pylist()
     data = pyg.to_data(graph)
     assert data.is_undirected()
-    assert essence(pyg.from_data(data), lambda row: ids[int(row)]) == essence(graph)
+    assert essence(load(data)[0], lambda row: ids[int(row)]) == essence(graph)
     data.x = data.x.to_sparse()
     assert (dense(load(data)[0].x) == dense(graph.x)).all()
 

@@ -29,8 +29,8 @@ def from_tables(
         raise InputError(
             "This model was trained on arrays, so it needs an .npz file or a PyG Data."
         )
-    edge_tables = _named([(name, _edge_table(edge, reading)) for name, edge in edges], reading)
-    nodes = _node_table(source, list(edge_tables.values()), reading)
+    edge_tables = _named([(name, read_edge_table(edge, reading)) for name, edge in edges], reading)
+    nodes = read_node_table(source, list(edge_tables.values()), reading)
     options, like = reading.options, reading.like or {}
 
     excluded = {found for name in options.exclude if (found := nodes.named(name))}
@@ -123,7 +123,7 @@ def from_tables(
     return graph
 
 
-def _edge_table(source: Source, reading: Reading) -> Table:
+def read_edge_table(source: Source, reading: Reading) -> Table:
     """A first row stays data, until the nodes are known, unless it has the usual names."""
     if not isinstance(source, Path):
         return (
@@ -142,7 +142,7 @@ def _edge_table(source: Source, reading: Reading) -> Table:
     return table.read(source, reading, expected, is_header)
 
 
-def _node_table(source: Source, edges: list[Table], reading: Reading) -> Table:
+def read_node_table(source: Source, edges: list[Table], reading: Reading) -> Table:
     options, like = reading.options, reading.like or {}
     given = [
         options.id,
