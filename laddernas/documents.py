@@ -124,8 +124,8 @@ class TrialPage(BaseModel):
 class HopWidths(BaseModel):
     """The widths that the best candidates give to one hop."""
 
-    hop: int
-    candidates: int = Field(description="Those that reach this hop.")
+    hop: int = Field(description="Hop 0 is the node itself.")
+    candidates: int = Field(description="Those that use this hop.")
     mean: float
     median: float
     counts: dict[int, int] = Field(description="Candidates of each width.")

@@ -39,7 +39,7 @@ def encode(table: pa.Table, form: Format) -> tuple[bytes, int]:
         return to_json(table.to_pylist()), 0
     file = io.BytesIO()
     if form == "parquet":
-        parquet.write_table(table, file)
+        parquet.write_table(table, file, use_dictionary=["prediction"])  # no other column repeats
         return file.getvalue(), 0
     (names, *columns), counts = zip(
         *map(_escaped, [pa.array(table.column_names), *table.columns]), strict=True

@@ -28,10 +28,9 @@ if TYPE_CHECKING:
 class Service:
     """`Client` documents the calls."""
 
-    holder: str | None = None  # the embedded engine that works on what is submitted here
-
-    def __init__(self, settings: Settings) -> None:
-        self.store = Store.open(settings)
+    def __init__(self, settings: Settings, holder: str | None = None) -> None:
+        """`holder` names the embedded engine that works on what is submitted here."""
+        self.store, self.holder = Store.open(settings), holder
 
     def close(self) -> None:
         self.store.engine.dispose()
@@ -128,8 +127,7 @@ class Service:
         return load_model(io.BytesIO(content)).predict_graph(self._graph(search_id))
 
     def predict_with(self, exported: bytes, source: Source) -> pa.Table:
-        model = load_model(io.BytesIO(exported))
-        return model.predict_graph(source.load(self.store.settings, model.schema)[0])
+        return load_model(io.BytesIO(exported)).predict_source(source, self.store.settings)
 
     def _graph(self, search_id: str) -> Graph:
         return datasets.graph(self.store, self.status(search_id).dataset.id, test_labels=False)

@@ -23,9 +23,9 @@ from laddernas.store import outages
 log = logging.getLogger(__name__)
 
 
-def create_app(settings: Settings) -> FastAPI:
+def create_app(settings: Settings, holder: str | None = None) -> FastAPI:
     app = FastAPI(title="laddernas", version=version("laddernas"), docs_url=None, redoc_url=None)
-    app.state.service = Service(settings)
+    app.state.service = Service(settings, holder)
     app.state.children = Children(app.state.service)
     app.state.reads = SharedReads()
     app.state.sessions = sessions.Sessions(settings.token) if settings.token else None

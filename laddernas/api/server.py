@@ -27,7 +27,8 @@ GRACE_SECONDS = 3
 def run(settings: Settings, host: str, port: int) -> None:
     if not settings.token and not is_loopback(host):
         raise InputError(f"Set LADDERNAS_TOKEN to listen on {host!r}, which others can reach.")
-    app = create_app(settings)
+    holder = None if settings.broker_url else secrets.token_hex(8)
+    app = create_app(settings, holder)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family)
@@ -35,18 +36,17 @@ def run(settings: Settings, host: str, port: int) -> None:
         raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=GRACE_SECONDS)
-    with listener, nullcontext() if settings.broker_url else _training(settings):
+    with listener, _training(settings, holder) if holder else nullcontext():
         address = f"[{host}]" if ":" in host else host
         log.info("Listening on http://%s:%d", address, listener.getsockname()[1])
         uvicorn.Server(config).run([listener])
 
 
 @contextmanager
-def _training(settings: Settings) -> Iterator[None]:
+def _training(settings: Settings, name: str) -> Iterator[None]:
     """Keep an embedded engine running in a child. It stops when our end of a pipe closes."""
     context = multiprocessing.get_context("spawn")
     closed, ours = context.Pipe(duplex=False)
-    name = secrets.token_hex(8)
 
     def supervise() -> None:
         while True:

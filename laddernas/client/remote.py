@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import secrets
+import socket
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +18,7 @@ from laddernas.client.upload import form_of
 from laddernas.documents import Action, Dataset, HopWidths, Ranked, Search, TrialPage, Worker
 from laddernas.errors import InputError
 from laddernas.predictions import from_parquet
-from laddernas.refusals import HTTP_STATUS, UnavailableError
+from laddernas.refusals import HTTP_STATUS, NotFoundError, UnavailableError
 from laddernas.search.options import SearchOptions
 from laddernas.settings import Settings
 from laddernas.sources import Source
@@ -165,13 +167,18 @@ class Remote:
             raise UnavailableError("The answer is not that of this version of laddernas.") from None
 
     def _fetch(self, method: str, *path: str, **request: Any) -> bytes:
-        patience = _Patience()
+        patience, repeated = _Patience(), False
         while True:
             try:
                 with self._open(method, *path, **request) as response:
                     return response.read()
             except _OutageError as error:
                 patience.wait(error)
+                repeated = True
+            except NotFoundError:
+                if repeated and method == "DELETE":  # the try whose answer was lost did it
+                    return b""
+                raise
 
     @contextmanager
     def _open(self, method: str, *path: str, **request: Any) -> Iterator[httpx.Response]:
@@ -180,7 +187,8 @@ class Remote:
         # Dots too: a key such as ".." must not become a step in the path.
         url = "/".join(quote(part, safe="").replace(".", "%2E") for part in path)
         try:
-            with self._http.stream(method, url, **request) as response:
+            hooks = {"trace": _keep_alive}
+            with self._http.stream(method, url, extensions=hooks, **request) as response:
                 if response.status_code < 500:
                     self._has_answered = True
                 if not response.is_success:
@@ -190,6 +198,22 @@ class Remote:
             host = self._http.base_url.netloc.decode()
             kind = _OutageError if self._has_answered else UnavailableError
             raise kind(f"Cannot reach the server at {host}: {error}") from None
+
+
+def _keep_alive(event: str, info: dict[str, Any]) -> None:
+    """Probe each new connection, so that even a slow call notices a server that has vanished.
+
+    A transport with socket options would do too, but makes httpx ignore the proxy variables.
+    """
+    if event == "connection.connect_tcp.complete":
+        connection = info["return_value"].get_extra_info("socket")
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        if sys.platform == "darwin":
+            idle = socket.TCP_KEEPALIVE
+        else:
+            idle = socket.TCP_KEEPIDLE
+        for option in (idle, socket.TCP_KEEPINTVL, socket.TCP_KEEPCNT):
+            connection.setsockopt(socket.IPPROTO_TCP, option, 7)  # about a minute in all
 
 
 def _given(**params: object) -> dict[str, object]:

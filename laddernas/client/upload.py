@@ -10,7 +10,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
 
-from laddernas.predictions import encode
 from laddernas.sources import Source
 
 
@@ -38,14 +37,15 @@ def _as_file(table: Any, stem: str, stack: ExitStack) -> tuple[str, IO[bytes]]:
         return table.name, stack.enter_context(table.open("rb"))
     import numpy as np
     import pyarrow as pa
+    from pyarrow import parquet
 
     from laddernas.graphs.pyg import arrays_of
     from laddernas.graphs.reading import Reading
     from laddernas.graphs.tables.table import from_frame
 
-    if not any(kind.__module__.startswith("torch_geometric") for kind in type(table).__mro__):
-        columns = from_frame(table, stem, Reading()).columns
-        return f"{stem}.parquet", io.BytesIO(encode(pa.table(columns), "parquet")[0])
     content = io.BytesIO()
+    if not any(kind.__module__.startswith("torch_geometric") for kind in type(table).__mro__):
+        parquet.write_table(pa.table(from_frame(table, stem, Reading()).columns), content)
+        return f"{stem}.parquet", content
     np.savez(content, allow_pickle=False, **arrays_of(table))
     return "graph.npz", content

@@ -142,9 +142,8 @@ def insert_many(connection: sa.Connection, table: sa.Table, rows: Sequence[tuple
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:
-    connection.isolation_level = (
-        None  # `write` begins transactions; the driver would do so too late
-    )
+    # `write` begins transactions. The driver would do so too late.
+    connection.isolation_level = None
     connection.execute("PRAGMA foreign_keys=ON")
     connection.execute("PRAGMA synchronous=NORMAL")
 

@@ -32,16 +32,17 @@ def add(store: Store, name: str, graph: Graph, report: Report) -> Dataset:
         # A folder of its own, which no row names until it is whole.
         folder = f"datasets/{dataset_id}-{secrets.token_hex(4)}"
         latest = {"name": name, "report": report.model_dump(mode="json"), "created_at": NOW}
-        kept = False
         try:
             store.files.move_in(written, folder)
             with store.write() as connection:
                 connection.execute(datasets.insert().values(id=dataset_id, folder=folder, **latest))
-            kept = True
         except sa.exc.IntegrityError:
             with store.write() as connection:
                 connection.execute(datasets.update().filter_by(id=dataset_id).values(**latest))
         finally:
+            # Ask, since an insert can go through and its answer be lost.
+            with store.read() as connection:
+                kept = connection.scalar(sa.select(datasets.c.id).filter_by(folder=folder))
             if not kept:
                 store.files.remove(folder)
     return get(store, dataset_id)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,6 +12,8 @@ from tempfile import TemporaryDirectory
 from laddernas.errors import InputError
 from laddernas.settings import Settings
 from laddernas.store.outages import of_files
+
+UNLOCKED_SECONDS = 60  # for which a new scratch folder is safe without its lock
 
 
 class Files:
@@ -64,9 +67,17 @@ class Files:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """A temporary folder on the disk of the state folder."""
-        (self._home / "tmp").mkdir(exist_ok=True)
-        with TemporaryDirectory(dir=self._home / "tmp") as folder:
+        """A temporary folder on the disk of the state folder. Those of killed processes go."""
+        from filelock import FileLock
+
+        root = self._home / "tmp"
+        root.mkdir(exist_ok=True)
+        for other in root.iterdir():
+            with suppress(OSError):  # it is in use, or has just gone
+                if time.time() - other.stat().st_mtime > UNLOCKED_SECONDS:
+                    with FileLock(other / ".lock", blocking=False):
+                        shutil.rmtree(other)
+        with TemporaryDirectory(dir=root) as folder, FileLock(Path(folder, ".lock")):
             yield Path(folder)
 
     def _new(self, path: str) -> str:

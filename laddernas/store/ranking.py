@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import statistics
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 import sqlalchemy as sa
@@ -54,6 +54,8 @@ _MATCHES = (
     .where(_OTHERS.c.predict_seconds <= sa.bindparam("predict_seconds"))
     .limit(sa.bindparam("k"))
 )
+# The widths of the other families are those of layers or relations.
+_BY_HOP = ("ladder-gcn", "ladder-mlp", "ladder-gat", "stacked-ladder")
 _NO_LIMITS: dict[str, float] = {"parameters": 2**63 - 1, "predict_seconds": math.inf}
 Limits = Mapping[str, float | None]  # the most that a column may hold
 
@@ -101,20 +103,22 @@ def page(store: Store, search_id: str, offset: int, limit: int) -> TrialPage:
 
 
 def widths(store: Store, search_id: str, k: int) -> list[HopWidths]:
-    ladders = [ranked.hop_dims for ranked in top(store, search_id, k)]
-    by_hop = []
-    for hop in range(max(map(len, ladders), default=0)):
-        found = sorted(ladder[hop] for ladder in ladders if hop < len(ladder))
-        by_hop.append(
-            HopWidths(
-                hop=hop + 1,
-                candidates=len(found),
-                mean=statistics.fmean(found),
-                median=statistics.median(found),
-                counts=Counter(found),
-            )
+    by_hop: dict[int, list[int]] = defaultdict(list)
+    for ranked in top(store, search_id, k):
+        if ranked.candidate["model"] in _BY_HOP:
+            for hop, width in enumerate([ranked.candidate.get("own_dim", 0), *ranked.hop_dims]):
+                if width:
+                    by_hop[hop].append(width)
+    return [
+        HopWidths(
+            hop=hop,
+            candidates=len(found),
+            mean=statistics.fmean(found),
+            median=statistics.median(found),
+            counts=Counter(sorted(found)),
         )
-    return by_hop
+        for hop, found in sorted(by_hop.items())
+    ]
 
 
 def _top(

@@ -123,11 +123,11 @@ class Job:
         if claim.failures >= MAX_FAILURES:
             raise InputError(f"No model was built. {claim.error}")
         paths = {(r.hash, r.seed): r.weights for r in batches.kept_trials(store, claim.search_id)}
-        read, graph = outages.of_files()(store.files.read), outages.of_files()(datasets.graph)
+        graph = outages.of_files()(datasets.graph)
         conclusion = conclude(
             self._trainers[claim.dataset_id],
             batch,
-            lambda trial: read(paths[trial.candidate.hash, trial.seed]),
+            lambda trial: store.files.read(paths[trial.candidate.hash, trial.seed]),
             claim.metric,
             lambda: graph(store, claim.dataset_id, test_labels=True).y,
             elapsed=claim.elapsed + self._seconds(),
@@ -148,7 +148,7 @@ class Job:
     def _write(self, path: str, content: bytes) -> None:
         if self._cancelled():
             raise CutShortError
-        self._persist(outages.of_files()(lambda: self._store.files.write(path, content)))
+        self._persist(lambda: self._store.files.write(path, content))
 
     def _persist(self, change: Callable[[], T]) -> T:
         """Store finished work. Through an outage, keep it and try again, while it is wanted."""
@@ -172,6 +172,5 @@ class Job:
             spent = {self._weights, *models} - {search.folder}
         else:
             return
-        with outages.of_files():
-            for folder in spent:
-                self._store.files.remove(folder)
+        for folder in spent:
+            self._store.files.remove(folder)

@@ -234,6 +234,19 @@ def test_a_bad_search_names_its_cause(http, search, options, status, cause):
     assert len(http.get("/v1/searches").json()) == before
 
 
+def test_a_search_that_cannot_fit_is_refused_with_the_estimate(http, search):
+    wide = {"model": "gcn", "hop_dims": [1 << 20] * 32, "dataset": search["dataset"]["id"]}
+    answer = http.post("/v1/searches", json=wide)
+    assert answer.status_code == 422
+    assert "GB of memory" in answer.json()["detail"]
+
+
+def test_a_new_search_is_the_server_s_own_from_the_start(client, search):
+    new = client.submit(search["dataset"]["id"], **ENDLESS)
+    client.delete_search(new)
+    assert "coordinator" not in (new.waiting or "")
+
+
 def test_a_body_that_is_not_json_is_named_as_such(http):
     broken = http.post("/v1/searches", content="{", headers={"content-type": "application/json"})
     assert "not valid JSON" in broken.json()["detail"]

@@ -65,16 +65,26 @@ def test_the_top_as_a_frame(reference):
 
 def test_lost_answers_are_asked_for_again_and_make_one_search(server, tables):
     nodes, edges = (pd.read_csv(tables / name, dtype=str) for name in ("nodes.csv", "edges.csv"))
-    cuts = [b"POST /v1/datasets", b"POST /v1/searches ", b"/events", b"/predictions"]
+    cuts = [b"POST /v1/datasets", b"POST /v1/searches ", b"/events", b"/predictions", b"DELETE"]
     with cutting_proxy(server[0], cuts) as url, Client(url) as client:
         before = {each.id for each in client.searches()}
-        search = client.search(nodes, edges, **TINY)
+        endless = client.submit(nodes, edges, **ENDLESS | {"finalists": 2})
+        for search in client.watch(endless):
+            if search.candidates and b"/events" not in cuts:
+                client.finish(search)
         assert list(client.predict(search).id) == list(nodes.id)
         assert {each.id for each in client.searches()} - before == {search.id}
         small = client.top(search, max_parameters=search.best.parameters)
         assert small[0] == search.best
         assert client.top(search, max_predict_seconds=0) == []
+        client.delete_search(search)
     assert cuts == []
+
+
+def test_connections_are_probed_so_that_a_vanished_server_is_noticed(server):
+    with Client(server[0]) as client, client._service._open("GET", "workers") as response:
+        connection = response.extensions["network_stream"].get_extra_info("socket")
+        assert connection.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
 
 
 def test_a_watcher_outlasts_a_killed_server(reference, tmp_path, monkeypatch):

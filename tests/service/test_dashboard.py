@@ -193,7 +193,7 @@ def test_an_ambiguous_upload_is_settled_by_choosing_a_column(page, client, error
     caused(errors, "422")
 
 
-def test_a_search_is_steered_by_keyboard(page, client):
+def test_a_search_is_steered_by_keyboard(page, client, tmp_path):
     search = client.submit("example", **ENDLESS | {"finalists": 2})
     page.goto("/")
     press(page, page.get_by_role("link", name="example"))
@@ -218,8 +218,10 @@ def test_a_search_is_steered_by_keyboard(page, client):
     last = card(page, "Best reward over time").get_by_role("row").last
     expect(last).to_contain_text(f"{client.status(search).candidates:,}")
     press(page, button(page, "Details of rank 1"))
-    expect(page.get_by_role("dialog")).to_contain_text(client.status(search).best.hash)
-    expect(page.get_by_role("link", name="Download this model")).to_be_visible()
+    best = client.status(search).best
+    expect(page.get_by_role("dialog")).to_contain_text(best.hash)
+    (member,) = load_model(downloaded(page, "Download this model", tmp_path)).members
+    assert (member.candidate.hash, best.finalist) == (best.hash, False)
     page.keyboard.press("Escape")
     press(page, button(page, "Finish now"))
     expect(state).to_have_text("Succeeded")

@@ -1,6 +1,9 @@
 """The database owns the work. Each test runs on SQLite and on Postgres."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pytest
 import sqlalchemy as sa
@@ -9,11 +12,13 @@ from alembic.migration import MigrationContext
 
 from laddernas.errors import InputError
 from laddernas.graphs.load import load
+from laddernas.models.candidate import Candidate
 from laddernas.refusals import ConflictError
 from laddernas.search.coordinator import Coordinator
 from laddernas.settings import Settings
 from laddernas.store import batches, datasets, plans, ranking, searches, tables
 from laddernas.store.database import insert_many
+from laddernas.store.files import Files
 from laddernas.store.outages import Outage
 from laddernas.store.store import Store
 from laddernas.worker.worker import Worker
@@ -182,3 +187,40 @@ def test_files_may_live_behind_an_fsspec_url(tmp_path):
     assert search.state == "succeeded"
     assert store.files.read(f"{searches.result_folder(store, search.id)}/model.zip")[:2] == b"PK"
     assert not (tmp_path / "files").exists()
+
+
+def test_a_data_set_keeps_its_files_if_the_answer_to_its_insert_is_lost(store, monkeypatch):
+    @contextmanager
+    def unanswered(write=store.write):
+        with write() as connection:
+            yield connection
+        raise sa.exc.OperationalError("COMMIT", None, ConnectionResetError())
+
+    monkeypatch.setattr(store, "write", unanswered)
+    graph, report = load("example")
+    with pytest.raises(sa.exc.OperationalError):
+        datasets.add(store, "example", graph, report)
+    assert datasets.graph(store, "example", test_labels=False).nodes == graph.nodes
+
+
+def test_the_scratch_folders_of_killed_processes_are_removed(tmp_path):
+    files, left = Files(Settings(home=tmp_path)), tmp_path / "tmp/left"
+    with files.scratch() as in_use:
+        (left / "file").mkdir(parents=True)
+        (new := tmp_path / "tmp/not-yet-locked").mkdir()
+        for folder in (left, in_use):
+            os.utime(folder, (0, 0))
+        with files.scratch() as other:
+            assert set(tmp_path.glob("tmp/*")) == {in_use, new, other}
+
+
+def test_widths_by_hop_have_hop_0_and_no_layers(monkeypatch):
+    candidates = [
+        Candidate(model="ladder-mlp", own_dim=16, hop_dims=(8,)),
+        Candidate(model="ladder-gcn", hop_dims=(4, 2)),
+        Candidate(model="gcn", hop_dims=(64, 64, 64)),
+    ]
+    top = [SimpleNamespace(hop_dims=c.hop_dims, candidate=c.spec()) for c in candidates]
+    monkeypatch.setattr(ranking, "top", lambda *_: top)
+    found = {each.hop: each.counts for each in ranking.widths(None, "any", 3)}
+    assert found == {0: {16: 1}, 1: {4: 1, 8: 1}, 2: {2: 1}}

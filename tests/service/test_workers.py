@@ -13,6 +13,7 @@ from laddernas.refusals import ConflictError
 from laddernas.search.coordinator import Coordinator
 from laddernas.store import batches, plans, ranking, searches, tables, workers
 from laddernas.store.files import Files
+from laddernas.store.outages import of_files
 from laddernas.training.trainer import Trainer
 from laddernas.worker import job, worker
 from laddernas.worker.worker import Worker
@@ -108,7 +109,7 @@ def test_a_failing_file_store_uses_up_no_attempt(store, monkeypatch, call):
         said.append(waiting(store, search_id))
         raise OSError(errno.EIO, "Input/output error")
 
-    monkeypatch.setattr(Files, call, failing)
+    monkeypatch.setattr(Files, call, of_files()(failing))
     monkeypatch.setattr(job, "RETRY_SECONDS", 0)
     search = work_through(store, search_id)
     assert (search.state, search.failed_trials) == ("succeeded", 0)

@@ -89,7 +89,7 @@ export function widthsPanel(url) {
           search.best ? empty("No hops", "The best candidates use none.") : noCandidates(search),
         );
       }
-      const most = hops[0].candidates;
+      const most = Math.max(...hops.map(({ candidates }) => candidates));
       const bubbles = hops.flatMap(({ hop, counts }) =>
         Object.entries(counts).map(([width, n]) => ({
           x: hop,
@@ -126,7 +126,7 @@ export function widthsPanel(url) {
           hops.map(({ hop }) => hop),
         ),
         y: wholeAxis("Width", (power) => compact(2 ** power), powers),
-        finding: `${room} The furthest, hop ${hops.length}, is used by ${deepest}.`,
+        finding: `${room} The furthest, hop ${hops.at(-1).hop}, is used by ${deepest}.`,
         tip: ({ raw }) => raw.text,
         columns: ["#Hop", "#Candidates", "#Median width", "#Mean width"],
         rows: hops.map((each) => [
