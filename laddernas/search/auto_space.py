@@ -147,6 +147,8 @@ def stacked_space(options: SearchOptions, facts: Facts) -> Space | None:
         {"layers": 12, "epochs": 2 * epochs},
         {"layers": 4, "own_dim": 32, "hop 1": 32, "dropout": 0.3},
     ]
+    if facts.classes > 4:  # they need width before depth
+        starts.insert(0, starts.pop())
     return replace(space, starts=[space.nearest(start) for start in starts])
 
 

@@ -16,8 +16,8 @@ from laddernas.training.records import Result
 
 CHEAP_FIRST = 0.15  # share of the budget before a costly space gets its first trial
 COSTLY_TRIAL = 20  # cheap trials that one is worth, where no clock may decide
-PACEMAKERS = 6
-CLOSE = 0.005  # a costly space this far behind still shows promise
+PACEMAKERS = 6  # best trials, whose early scores set the bar
+CLOSE = 0.1  # a costly space still shows promise with this share more errors, up to two points
 
 
 class Leader(BaseModel):
@@ -186,7 +186,8 @@ class Exploration:
         if not costly.learnt:
             first = not costly.suggested and progress > CHEAP_FIRST and cheap.learnt
             return [1, 0] if first else [0]
-        share = 0.85 if costly.best > cheap.best else 0.3 if costly.best > cheap.best - CLOSE else 0
+        behind = cheap.best - costly.best
+        share = 0.85 if behind < 0 else 0.3 if behind < min(CLOSE * (1 - cheap.best), 0.02) else 0
         spent = [
             arm.suggested * (arm.seconds / arm.learnt if self.options.time else worth)
             for arm, worth in ((cheap, 1), (costly, COSTLY_TRIAL))
