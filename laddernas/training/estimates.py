@@ -1,4 +1,4 @@
-"""Seconds on two cores, estimated from multiply-adds. Imports no torch.
+"""Seconds on two cores, estimated from multiply-adds. Imports no torch or NumPy.
 
 An estimate serves candidates that were never run, and does not depend on how busy a worker was.
 """
@@ -6,15 +6,16 @@ An estimate serves candidates that were never run, and does not depend on how bu
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Self
-
-import numpy as np
+from itertools import pairwise
+from typing import TYPE_CHECKING, Self
 
 from laddernas.graphs.facts import Facts
-from laddernas.graphs.graph import Graph
 from laddernas.models.candidate import Candidate
 from laddernas.training import costs
 from laddernas.training.costs import CHANNEL_HOPS, MOST_COMPONENTS, SMOOTHING_STEPS
+
+if TYPE_CHECKING:
+    from laddernas.graphs.graph import Graph
 
 # A second: multiply-adds of dense and of sparse products; values of any other pass.
 DENSE_RATE, SPARSE_RATE, PASS_RATE = 4e10, 6e9, 5e8
@@ -35,7 +36,7 @@ class Sizes:
     def of(cls, graph: Graph) -> Self:
         edges = sum(relation.edge_index.shape[1] for relation in graph.relations)
         features = graph.x.shape[1] or costs.STRUCTURAL_FEATURES
-        dense = isinstance(graph.x, np.ndarray)
+        dense = not hasattr(graph.x, "nnz")
         column = graph.nodes * features / DENSE_RATE if dense else graph.x.size / SPARSE_RATE
         return cls(graph.nodes, edges, len(graph.relations), features, len(graph.classes), column)
 
@@ -90,8 +91,9 @@ class Sizes:
             return inputs * (self.classes / DENSE_RATE + 1 / PASS_RATE)
         width = sum(widths) + (labels > 0) * 2 * self.classes
         head = [width, *[c.hidden] * (c.layers - 1), self.classes]
-        weights = columns * sum(widths) + labels * 2 * self.classes + np.dot(head[:-1], head[1:])
-        return float(weights) / DENSE_RATE + (inputs + width) / PASS_RATE / 3
+        weights = columns * sum(widths) + labels * 2 * self.classes
+        weights += sum(before * after for before, after in pairwise(head))
+        return weights / DENSE_RATE + (inputs + width) / PASS_RATE / 3
 
     def _smoothing(self, c: Candidate) -> float:
         return self._hops(self.classes * (SMOOTHING_STEPS * (c.smoothing > 0) + c.last_hop))

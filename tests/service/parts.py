@@ -27,6 +27,9 @@ QUICK = {
 }
 ENDLESS = QUICK | {"candidates": 10_000_000}
 
+# A shell's background job ignores Ctrl-C, and so would every process that it starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 
 def flags(options):
     pairs = [("fix", f"{key}={value}") for key, value in options.get("fix", {}).items()]
