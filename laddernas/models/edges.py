@@ -124,7 +124,10 @@ class Edges:
 
     @cached_property
     def features(self) -> Tensor:
-        """(edges, `edge_channels`): for each relation its flags, then its edges' own features."""
+        """(edges, `edge_channels`): for each relation its flags, then its edges' own features.
+
+        Unweighted edges that are all alike have one row, which they `share`.
+        """
         keys = self._target.astype(np.int64) * self.nodes + self._source
         out = np.zeros((len(keys), edge_channels(self.relations)), np.float32)
         start = 0
@@ -140,7 +143,11 @@ class Edges:
                     block[rows, 2] = np.log(weight)
                 if relation.features is not None and relation.things is None:
                     block[rows, FLAGS:] = np.arcsinh(relation.features)  # tames long tails
-        return torch.from_numpy(out).to(self.device)
+        alike = self.weight is None and (out == out[:1]).all()
+        return torch.from_numpy(out[:1].copy() if alike else out).to(self.device)
+
+    def share(self, state: Tensor) -> bool:
+        return len(state) < len(self._source)
 
     def _selection(self, *ends: np.ndarray) -> SparseMatrix:
         columns = np.stack([end + side * self.nodes for side, end in enumerate(ends)], 1).ravel()

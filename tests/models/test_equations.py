@@ -17,7 +17,7 @@ from laddernas.models.baselines.mixhop import MixHopLayer
 from laddernas.models.baselines.sage import SAGELayer
 from laddernas.models.edges import Reweighable
 from laddernas.models.gated_gcn import GatedGCN
-from laddernas.models.gates import gated_mean
+from laddernas.models.gates import EdgeUpdate, gated_mean
 from laddernas.models.ladder_gat import LadderGAT
 from laddernas.models.layers import Dropout
 from laddernas.models.links import Links
@@ -219,6 +219,15 @@ def test_gates_do_not_depend_on_how_edges_fall_into_blocks(block, x, links, monk
     monkeypatch.setattr("laddernas.models.edges.BLOCK", block)
     e = torch.randn(10, 4, requires_grad=True)
     assert_same_function(gated_mean(x, e, links.edges(False), 2), gated(e, gated(e, x)), (x, e))
+
+
+def test_edges_that_are_alike_share_a_state_that_acts_as_a_copy_on_each(x, links):
+    edges, update = links.edges(loops=False), randomised(EdgeUpdate(4, 4))
+    assert len(edges.features) == 1
+    e = torch.randn(1, 4, requires_grad=True)
+    each = e.expand(10, -1)
+    assert_same_function(gated_mean(x, e, edges, 2), gated(each, gated(each, x)), (x, e))
+    assert_same_function(update(x, e, edges), updated(update, x, each), (x, e))
 
 
 def test_gates_over_no_edges_give_zeros(x):
