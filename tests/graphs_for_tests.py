@@ -29,5 +29,6 @@ def communities(nodes=240, classes=3, features=48, train=0.25, seed=0, sparse=Fa
         Relation("cites", edges_among(y, 2 * nodes, rng), directed=True),
         Relation("knows", edges_among(y, nodes, rng)),
     )
-    names, ids = tuple("abcdefgh"[:classes]), pa.array(map(str, range(nodes)))
+    names = (*"abcdefgh", *map(str, range(classes)))[:classes]
+    ids = pa.array(map(str, range(nodes)))
     return Graph(x, y, split, relations, names, ids, positive=1 if classes == 2 else None)

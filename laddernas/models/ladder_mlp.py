@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -32,6 +33,9 @@ class LadderMLP(nn.Module):
     pass a ReLU, and then `layers` - 1 layers of that width, the later ones with a residual
     connection.
 
+    `votes` are the dense columns that hold hops of known labels. Each such hop also adds to the
+    logits directly, with one weight for all classes, which a few labels a class suffice to learn.
+
     Shapes: rows (nodes, sum(in_channels)) -> logits (ladders, nodes, out_channels).
     """
 
@@ -43,6 +47,7 @@ class LadderMLP(nn.Module):
         rngs: Sequence[np.random.Generator],
         hidden: int = 0,
         layers: int = 1,
+        votes: range = range(0),
     ) -> None:
         super().__init__()
         self.rung_dims, self.linear = list(rung_dims), hidden == 0
@@ -55,9 +60,18 @@ class LadderMLP(nn.Module):
         self.rungs = nn.ParameterList(map(matrix, in_channels, rung_dims))
         self.weights = nn.ParameterList(map(matrix, widths, widths[1:]))
         self.biases = nn.ParameterList(torch.zeros(len(rngs), 1, w) for w in widths[self.linear :])
+        self.votes = slice(votes.start, votes.stop)
+        hops = len(votes) // out_channels
+        self.trust = nn.Parameter(torch.zeros(len(rngs), hops)) if hops else None
 
     def forward(self, rows: Rows, drop: Drop | None = None) -> Tensor:
         logits = self._outputs(rows, drop)
+        if self.trust is not None:
+            classes = logits.shape[2]
+            hops = rows.dense[:, self.votes].float().split(classes, 1)
+            # The lead that makes one class likely grows with the log of their number.
+            for trust, votes in zip(self.trust.T * math.log(classes), hops, strict=True):
+                logits = logits.addcmul(trust[:, None, None], votes)
         return logits if rows.onward is None else torch.stack([rows.onward @ z for z in logits])
 
     def _outputs(self, rows: Rows, drop: Drop | None) -> Tensor:

@@ -10,6 +10,7 @@ MOST_MEMBERS = 10  # of an ensemble
 SCORED_ROWS, SCORED_VALUES = 50_000, 2_000_000  # see `scored_rows`
 CHANNEL_HOPS = 2  # over which a relation has rungs of its own
 LABEL_FOLDS = 8
+SMALL_RUNG = 32  # the least width of the rungs for labels and structure
 SMOOTHING_STEPS = 10
 RENEWALS = (0.25, 0.4, 0.55, 0.7, 0.85)  # shares of the steps at which self-training guesses anew
 UNLABELLED_ROWS = 256  # that it adds to a step
@@ -20,6 +21,10 @@ TABLE_BYTES = 3 << 29  # of a hop table of ten rungs
 
 def steps_per_epoch(train: int) -> int:
     return 1 if train <= FULL_BATCH_ROWS else -(-train // STEP_ROWS)
+
+
+def label_width(own_dim: int, classes: int) -> int:
+    return max(SMALL_RUNG, own_dim // 2, min(2 * classes, 128))
 
 
 def scored_rows(classes: int) -> int:

@@ -89,9 +89,10 @@ class Sizes:
         inputs = columns * len(widths) + labels
         if not c.hidden:
             return inputs * (self.classes / DENSE_RATE + 1 / PASS_RATE)
-        width = sum(widths) + (labels > 0) * 2 * self.classes
+        label_width = (labels > 0) * costs.label_width(c.own_dim, self.classes)
+        width = sum(widths) + label_width
         head = [width, *[c.hidden] * (c.layers - 1), self.classes]
-        weights = columns * sum(widths) + labels * 2 * self.classes
+        weights = columns * sum(widths) + labels * label_width
         weights += sum(before * after for before, after in pairwise(head))
         return weights / DENSE_RATE + (inputs + width) / PASS_RATE / 3
 

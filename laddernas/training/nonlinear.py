@@ -193,5 +193,9 @@ class NonlinearLadders:
         self, c: Candidate, rungs: list[Rung], rngs: list[np.random.Generator]
     ) -> LadderMLP:
         columns, widths = [r.values.shape[1] for r in rungs], [r.width for r in rungs]
-        module = LadderMLP(columns, widths, self.classes, rngs, c.hidden, c.layers)
+        votes, start = range(0), 0
+        for rung in (rung for rung in rungs if isinstance(rung.values, Tensor)):
+            own = range(start, start := start + rung.values.shape[1])
+            votes = own if rung.is_labels else votes
+        module = LadderMLP(columns, widths, self.classes, rngs, c.hidden, c.layers, votes)
         return module.to(self.inputs.device)

@@ -16,7 +16,13 @@ from torch import Tensor
 from laddernas.graphs.graph import TRAIN, UNLABELLED
 from laddernas.models.adjacency import Direction, Normalisation
 from laddernas.models.candidate import Candidate
-from laddernas.training.costs import CHANNEL_HOPS, LABEL_FOLDS, MOST_COMPONENTS
+from laddernas.training.costs import (
+    CHANNEL_HOPS,
+    LABEL_FOLDS,
+    MOST_COMPONENTS,
+    SMALL_RUNG,
+    label_width,
+)
 from laddernas.training.features import Kind, fitting_rows
 from laddernas.training.folds import folds
 from laddernas.training.inputs import Inputs, Transforms
@@ -24,7 +30,6 @@ from laddernas.training.inputs import Inputs, Transforms
 Route = tuple[tuple[str, ...], Normalisation, Direction]  # the arguments of `Inputs.adjacency`
 
 FAINT = 0.02  # a share of labelled neighbours below which their classes count for little
-SMALL_RUNG = 32  # the least width of the rungs for labels and structure
 CACHE_BYTES = 3 << 30
 
 
@@ -92,7 +97,7 @@ class Rungs:
         if c.label_hops:
             reach: list[tuple[Route, int]] = [((c.relations, "mean", "both"), c.label_hops)]
             reach += [(route, min(c.label_hops, CHANNEL_HOPS)) for route in channels]
-            width = max(SMALL_RUNG, c.own_dim // 2, 2 * self.classes)
+            width = label_width(c.own_dim, self.classes)
             rungs.append(Rung(self._label_rung(tuple(reach)), width, is_labels=True))
         if c.degree:
             rungs.append(Rung(self.inputs.tensor(self.inputs.scaled("structure")), SMALL_RUNG))

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from laddernas.graphs.graph import TEST, VALIDATION
+from laddernas.graphs.graph import TEST, TRAIN, VALIDATION, Relation
 from laddernas.models.candidate import Candidate
 from laddernas.models.ladder_mlp import LadderMLP, Rows
 from laddernas.search.local import run
@@ -64,6 +64,22 @@ def test_the_module_follows_equation_2(hidden):
         h = h.relu() @ module.weights[0][0]
         h = (h + h.relu() @ module.weights[1][0]).relu()
     torch.testing.assert_close(module(Rows(None, x))[0], h @ module.weights[-1][0])
+
+
+@pytest.mark.parametrize("hidden", [0, 32])
+def test_neighbours_labels_are_learnt_from_two_examples_a_class(hidden):
+    """Each class is a clique of six, and the features are noise."""
+    y, rng = np.arange(1200) // 6, np.random.default_rng(0)
+    graph = replace(
+        communities(len(y), classes=200),
+        x=rng.standard_normal((len(y), 8), np.float32),
+        y=y,
+        split=np.resize(np.int8([TRAIN, TRAIN, VALIDATION]), len(y)),
+        relations=(Relation("edges", np.argwhere(np.triu(y[:, None] == y, 1)).T),),
+    )
+    each = trial(hidden=hidden, label_hops=1, epochs=15, learning_rate=0.01, weight_decay=1e-2)
+    (result,) = Trainer(graph).train(Batch(stage="explore", trials=[each]), "accuracy")
+    assert result.reward > 0.95
 
 
 @pytest.mark.parametrize("model", ["ladder-mlp", "gcn"])
