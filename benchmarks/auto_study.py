@@ -30,7 +30,6 @@ WITHOUT = {
     "TF-IDF, unit rows": {"features": "rows", "unit_rows": False},
     "mean of neighbours": {"aggregator": "gcn"},
     "relations, directions": {"relations": (), "channels": ()},
-    "high-pass": {"high_pass": False},
     "structure": {"degree": False},
     "non-linear heads": {"hidden": 0},
     "label inputs": {"label_hops": 0},

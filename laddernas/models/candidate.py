@@ -52,7 +52,6 @@ class Candidate(BaseModel):
     # Relations, each with a direction, that get rungs of their own for the first two hops.
     channels: tuple[tuple[str, Literal["both", "in", "out"]], ...] = Field((), max_length=8)
     unit_rows: bool = False  # each hop's rows are scaled to unit length
-    high_pass: bool = False  # a rung for how a node differs from its neighbours
     label_hops: int = Field(0, ge=0, le=4)  # hops over which known labels are inputs
     hidden: int = Field(0, ge=0, le=4096)  # width of the head's layers; 0: a linear head
     last_hop: bool = False  # the head's outputs propagate once more, as in a GCN's last layer

@@ -44,7 +44,6 @@ def ladder_mlp_space(options: SearchOptions, facts: Facts) -> Space:
         "relations": relations,
         "channels": channels,
         "unit_rows": [False, True],
-        "high_pass": [False, True],
         "degree": [False, True] if facts.features else [False],
         "label_hops": [0, 1, 2, 4],
         "head": [LINEAR, SHALLOW, MEDIUM] + [DEEP] * (not few),
@@ -96,8 +95,7 @@ def _few_label_starts(sparser: tuple[str, ...]) -> list[Fields]:
             own | {"weight_decay": 3e-3, "aggregator": "mean", "learning_rate": 0.03},
             {"features": "rows", "depth": 8, "own_dim": 64, "channels": ()},
             {"head": SHALLOW, "depth": 2, "label_hops": 2, "degree": True, "self_training": 0.0}
-            | {"smoothing": 0.0, "aggregator": "mean", "own_components": False, "dropout": 0.5}
-            | {"high_pass": True},
+            | {"smoothing": 0.0, "aggregator": "mean", "own_components": False, "dropout": 0.5},
             {"own_dim": 0, "depth": 3, "components": 256, "self_training": 0.0, "smoothing": 0.85},
             own | {"own_dim": 128, "depth": 2, "components": 32, "head": SHALLOW},
         )
@@ -116,8 +114,7 @@ def _many_label_starts() -> list[Fields]:
             alone | {"weight_decay": 4e-3, "dropout": 0.5, "features": "rows"},
             {"depth": 4, "aggregator": "gcn", "own_components": True, "unit_rows": True}
             | {"dropout": 0.5, "input_dropout": 0.2, "label_hops": 4},
-            {"head": SHALLOW, "weight_decay": 1e-3, "smoothing": 0.3, "dropout": 0.5}
-            | {"high_pass": True},
+            {"head": SHALLOW, "weight_decay": 1e-3, "smoothing": 0.3, "dropout": 0.5},
         )
     ]
 

@@ -17,7 +17,7 @@ from laddernas.training.costs import MOST_COMPONENTS
 
 LINEAR = ("ladder-gcn", "semantic-ladder")
 MLP_FIELDS = {"components", "own_components", "channels", "unit_rows", "hidden"}
-MLP_FIELDS |= {"input_dropout", "self_training", "smoothing", "high_pass", "last_hop"}
+MLP_FIELDS |= {"input_dropout", "self_training", "smoothing", "last_hop"}
 
 
 def spaces(options: SearchOptions, facts: Facts) -> list[Space]:

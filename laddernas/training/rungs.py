@@ -92,8 +92,6 @@ class Rungs:
         for k, width in enumerate(c.hop_dims, 1):
             routes = [merged, *channels] if k <= CHANNEL_HOPS else [merged]
             rungs += [of_hop(self._hop(kind, route, k), width) for route in routes]
-        if c.high_pass and c.hop_dims:
-            rungs.append(of_hop(self._high_pass(kind, merged), c.hop_dims[0]))
         if c.label_hops:
             reach: list[tuple[Route, int]] = [((c.relations, "mean", "both"), c.label_hops)]
             reach += [(route, min(c.label_hops, CHANNEL_HOPS)) for route in channels]
@@ -133,12 +131,6 @@ class Rungs:
             return inputs.x(kind) @ basis - inputs.tensor(centre["mean"]) @ basis
 
         return self._features.get((kind, route if k else None, k), compute)
-
-    def _high_pass(self, kind: Kind, route: Route) -> Tensor:
-        """How a node differs from its neighbours."""
-        return self._features.get(
-            (kind, route, "high"), lambda: self._hop(kind, None, 0) - self._hop(kind, route, 1)
-        )
 
     def _label_rung(self, reach: tuple[tuple[Route, int], ...]) -> Tensor:
         return self._labels.get(

@@ -23,7 +23,7 @@ from tests.graphs_for_tests import communities
 GRAPH = communities(features=300, sparse=True)
 SHAPES = {
     "linear": {"own_components": True, "self_training": 1, "smoothing": 0.5, "input_dropout": 0.2},
-    "linear on words": {"label_hops": 2, "high_pass": True},
+    "linear on words": {"label_hops": 2},
     "gcn": {"hidden": 16, "own_dim": 0, "last_hop": True, "weight_decay": 1e-3},
     "deep": {"hidden": 16, "layers": 3, "dropout": 0.2, "unit_rows": True, "degree": True},
 }
