@@ -52,11 +52,12 @@ def main() -> None:
     parser.add_argument("--peer-candidates", type=int, default=20)
     parser.add_argument("--deployed", action="store_true")
     arguments = parser.parse_args()
-    options = {"space": "paper", "strategy": "reinforce", "candidates": arguments.candidates}
+    count = arguments.candidates
+    options = {"space": "paper", "strategy": "reinforce", "candidates": count}
     for graph in arguments.graphs:
         slow = peer("one_at_a_time.py", graph, arguments.peer_candidates)
         ours = search(graph, **options)
-        drawn = search(graph, space="paper", strategy="random", candidates=1000)
+        drawn = search(graph, space="paper", strategy="random", candidates=min(1000, count))
         rate, slow_rate = ours["candidates"] / ours["wall"], slow["candidates_per_second"]
         print(
             f"{graph}: {ours['candidates']} candidates in {ours['wall']:.1f} s and"

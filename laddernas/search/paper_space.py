@@ -23,7 +23,7 @@ RATIOS = (0.5, 0.25, 0.125, 0.0625, 0.03125)  # d
 FULL_HOPS = (0, 1, 2, 3)  # L
 MOST_ORDERS = 24
 FEW_ROW_EPOCHS = 20
-MANY_ROW_STEPS = 80
+MANY_ROW_STEPS = 160
 BATCH_FLOPS = 1e11  # a batch takes a fraction of a second on two cores
 ADAM_RECIPE = {"learning_rate": 0.02, "epochs": 150}
 
