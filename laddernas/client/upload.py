@@ -39,12 +39,12 @@ def _as_file(table: Any, stem: str, stack: ExitStack) -> tuple[str, IO[bytes]]:
     import pyarrow as pa
     from pyarrow import parquet
 
-    from laddernas.graphs.pyg import arrays_of
+    from laddernas.graphs.pyg import arrays_of, is_data
     from laddernas.graphs.reading import Reading
     from laddernas.graphs.tables.table import from_frame
 
     content = io.BytesIO()
-    if not any(kind.__module__.startswith("torch_geometric") for kind in type(table).__mro__):
+    if not is_data(table):
         parquet.write_table(pa.table(from_frame(table, stem, Reading()).columns), content)
         return f"{stem}.parquet", content
     np.savez(content, allow_pickle=False, **arrays_of(table))

@@ -72,7 +72,7 @@ def _graph(
         return _from_arrays(named.read(source, downloads, unpacker, reading), edges, reading)
     if isinstance(source, str | os.PathLike):
         return _from_path(_existing(source), edges, unpacker, reading)
-    if any(kind.__module__.startswith("torch_geometric") for kind in type(source).__mro__):
+    if pyg.is_data(source):
         return _from_arrays(pyg.arrays_of(source), edges, reading)
     return from_tables(source, unpacked_edges(edges, unpacker), reading)
 

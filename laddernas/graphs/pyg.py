@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from torch_geometric.data import Data
 
 
+def is_data(source: object) -> bool:
+    return any(kind.__module__.startswith("torch_geometric") for kind in type(source).__mro__)
+
+
 def arrays_of(data: Data) -> dict[str, np.ndarray]:
     import torch
 
