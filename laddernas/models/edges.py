@@ -55,7 +55,6 @@ class Block:
     nodes: slice
     edges: slice
     source: Tensor
-    target: Tensor
     starts: Tensor  # of each node's messages, within the block
 
     def sum(self, messages: Tensor) -> Tensor:
@@ -101,13 +100,13 @@ class Edges:
     @cached_property
     def blocks(self) -> list[Block]:
         """Of about `BLOCK` edges on a CPU. A GPU takes all at once."""
-        offsets, target = self.matrix.csr.indptr, torch.from_numpy(self._target).to(self.device)
-        cuts = np.unique([0, *(self._target[::BLOCK] if target.is_cpu else ()), self.nodes])
+        offsets, source = self.matrix.csr.indptr, self.matrix.indices
+        cuts = np.unique([0, *(self._target[::BLOCK] if source.is_cpu else ()), self.nodes])
         blocks = []
         for first, last in pairwise(cuts.tolist()):
             nodes, edges = slice(first, last), slice(offsets[first], offsets[last])
             starts = self.matrix.offsets[nodes] - edges.start
-            blocks.append(Block(nodes, edges, self.matrix.indices[edges], target[edges], starts))
+            blocks.append(Block(nodes, edges, source[edges], starts))
         return blocks
 
     @cached_property

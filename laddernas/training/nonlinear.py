@@ -22,7 +22,7 @@ from laddernas.training.family import GLIMPSE_AT, Fit, Task, Weights, grouped
 from laddernas.training.features import fitting_rows
 from laddernas.training.inputs import Inputs, Transforms
 from laddernas.training.metrics import Metric, class_weights
-from laddernas.training.reading import Reader
+from laddernas.training.reading import Reader, label_columns
 from laddernas.training.records import MetricName, Trial
 from laddernas.training.rungs import Rung, Rungs, main_route
 from laddernas.training.stack import Stack
@@ -193,9 +193,6 @@ class NonlinearLadders:
         self, c: Candidate, rungs: list[Rung], rngs: list[np.random.Generator]
     ) -> LadderMLP:
         columns, widths = [r.values.shape[1] for r in rungs], [r.width for r in rungs]
-        votes, start = range(0), 0
-        for rung in (rung for rung in rungs if isinstance(rung.values, Tensor)):
-            own = range(start, start := start + rung.values.shape[1])
-            votes = own if rung.is_labels else votes
+        votes = label_columns(rungs)
         module = LadderMLP(columns, widths, self.classes, rngs, c.hidden, c.layers, votes)
         return module.to(self.inputs.device)

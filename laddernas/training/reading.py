@@ -77,3 +77,14 @@ class Reader:
                     hops = x.unflatten(1, (-1, len(self.prior)))
                     hops.addcmul_(1 - hops.sum(2, keepdim=True), self.prior.to(dtype))
         return dense
+
+
+def label_columns(rungs: list[Rung]) -> range:
+    """Where the known labels are among the dense columns that a `Reader` gives."""
+    start = 0
+    for rung in rungs:
+        if rung.is_labels:
+            return range(start, start + rung.values.shape[1])
+        if isinstance(rung.values, Tensor):
+            start += rung.values.shape[1]
+    return range(0)
