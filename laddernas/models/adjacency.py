@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Literal
@@ -130,6 +131,22 @@ class Adjacency:
         parts = block.data, places.astype(block.indptr.dtype), block.indptr
         narrow = sp.csr_array(parts, shape=(len(nodes), len(heard)))
         return heard.astype(np.int64), SparseMatrix(narrow, self.direct.device)
+
+    def out_of(self, nodes: np.ndarray) -> Adjacency:
+        """The hop from these nodes alone: it takes a row for each of them."""
+        part, device = copy.copy(self), self.direct.device
+        part.direct = SparseMatrix(self.direct.csr[:, nodes], device)
+        if self.paths is not None:
+            part.paths = self.paths[0], SparseMatrix(self.paths[1].csr[:, nodes], device)
+        return part
+
+    def into(self, nodes: np.ndarray) -> Adjacency:
+        """The hop to these nodes alone: it gives a row for each of them."""
+        part, device = copy.copy(self), self.direct.device
+        part.direct = SparseMatrix(self.direct.csr[nodes], device)
+        if self.paths is not None:
+            part.paths = SparseMatrix(self.paths[0].csr[nodes], device), self.paths[1]
+        return part
 
     def __matmul__(self, x: Tensor) -> Tensor:
         out = self.direct @ x

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import accumulate
 
 import numpy as np
 import scipy.sparse as sp
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from laddernas.graphs.graph import TRAIN, UNLABELLED
@@ -143,26 +144,22 @@ class Rungs:
         A walk can come back to its start. So the training nodes fall into folds, and each fold's
         rows are computed with all of that fold's labels hidden: no node sees its own.
         """
-        inputs, adjacency = self.inputs, self.inputs.adjacency(*route)
-        labels = torch.zeros(inputs.graph.nodes, self.classes, device=inputs.device)
-        labels[self.known, self.known_y] = 1
+        adjacency, known = self.inputs.adjacency(*route), self.known.numpy(force=True)
+        labels = F.one_hot(self.known_y, self.classes).float()
+        steps = [adjacency.out_of(known), *[adjacency] * (hops - 1)]
         safe = int(adjacency.paths is None)  # one step along plain edges never returns
-
-        def walk() -> Iterator[Tensor]:
-            reached = labels
-            for _ in range(hops):
-                yield (reached := adjacency @ reached)
-
-        seen = list(walk())
+        seen = list(accumulate(steps, lambda x, step: step @ x, initial=labels))[1:]
         for fold in self._folds if hops > safe else ():
-            hidden, labels[fold] = labels[fold], 0
-            for found, reached in islice(zip(seen, walk(), strict=True), safe, None):
-                found[fold] = reached[fold]
-            labels[fold] = hidden
+            reached = labels.index_fill(0, self.inputs.tensor(known.searchsorted(fold)), 0)
+            for k, step in enumerate(steps[:-1]):
+                reached = step @ reached
+                if k >= safe:
+                    seen[k][fold] = reached[fold]
+            seen[-1][fold] = steps[-1].into(fold) @ reached
         return torch.cat([s.div_(s.sum(1, keepdim=True) + FAINT).bfloat16() for s in seen], 1)
 
     @cached_property
-    def _folds(self) -> list[Tensor]:
+    def _folds(self) -> list[np.ndarray]:
         train = self.inputs.graph.rows(TRAIN)
         fold_of = folds(self.inputs.graph, train, LABEL_FOLDS)
-        return [self.inputs.tensor(train[fold_of == i]) for i in range(LABEL_FOLDS)]
+        return [train[fold_of == i] for i in np.unique(fold_of)]

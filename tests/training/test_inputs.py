@@ -81,3 +81,12 @@ def test_some_rows_of_a_hop_need_only_their_neighbours():
     heard, onward = adjacency.rows(nodes)
     assert len(heard) < 30
     torch.testing.assert_close(onward @ x[heard], (adjacency @ x)[nodes])
+
+
+@pytest.mark.parametrize("nodes", [[0, 7, 33], []])
+def test_a_hop_out_of_or_into_some_nodes_is_part_of_the_whole_hop(nodes):
+    things = Relation("r", np.array([[0, 1, 2, 7], [0, 0, 1, 1]]), things=2)
+    adjacency = Adjacency([communities(nodes=60).relations[1], things], 60, "mean")
+    whole, nodes = adjacency @ torch.eye(60), np.array(nodes, int)
+    assert (adjacency.out_of(nodes) @ torch.eye(60)[nodes])[:, nodes].equal(whole[:, nodes])
+    assert (adjacency.into(nodes) @ torch.eye(60)).equal(whole[nodes])
