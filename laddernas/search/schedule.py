@@ -12,7 +12,7 @@ from laddernas.training.costs import MOST_MEMBERS
 CALIBRATED = 0.3  # calibration ends by then
 BASELINES = 0.12  # the most that they may take
 STORING = 0.03  # scoring the model and storing it
-MOST_PREDICTING = 0.15
+MOST_PREDICTING = 0.25
 LEAST_RESERVE, MOST_RESERVE = 0.05, 0.4  # for training the finalists again
 MOST_REFIT = 0.45  # of the time that exploring leaves
 FEWEST_FINALISTS = 3  # that are tried, though the time may end before them

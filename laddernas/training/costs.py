@@ -12,8 +12,7 @@ CHANNEL_HOPS = 2  # over which a relation has rungs of its own
 LABEL_FOLDS = 8
 SMALL_RUNG = 32  # the least width of the rungs for labels and structure
 SMOOTHING_STEPS = 10
-RENEWALS = (0.25, 0.4, 0.55, 0.7, 0.85)  # shares of the steps at which self-training guesses anew
-UNLABELLED_ROWS = 256  # that it adds to a step
+UNLABELLED_ROWS = 256  # that self-training adds to a step
 # Ladder-mlps that differ in these fields alone train together.
 LOOSE_FIELDS = ("dropout", "weight_decay", "learning_rate", "self_training", "smoothing")
 TABLE_BYTES = 3 << 29  # of a hop table of ten rungs
@@ -21,6 +20,12 @@ TABLE_BYTES = 3 << 29  # of a hop table of ten rungs
 
 def steps_per_epoch(train: int) -> int:
     return 1 if train <= FULL_BATCH_ROWS else -(-train // STEP_ROWS)
+
+
+def renewals(epochs: int, parts: int) -> set[int]:
+    """The steps at which self-training guesses anew: evenly, from 25% to 85% of the way."""
+    gaps = max(4, epochs // 16 - 1)
+    return {epochs * parts * (25 * gaps + 60 * i) // (100 * gaps) for i in range(gaps + 1)}
 
 
 def label_width(own_dim: int, classes: int) -> int:

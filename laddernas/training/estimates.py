@@ -67,8 +67,12 @@ class Sizes:
         """Of a ladder-mlp that trains on so many nodes, and then predicts on all."""
         parts = costs.steps_per_epoch(train)
         rows = train + (c.self_training > 0) * parts * costs.UNLABELLED_ROWS
-        guessing = (c.self_training > 0) * len(costs.RENEWALS) * self._smoothing(c)
+        guessing = (c.self_training > 0) * len(costs.renewals(c.epochs, parts)) * self._smoothing(c)
         return self.predict_seconds(c, 0) + guessing + 3 * c.epochs * rows * self._row(c)
+
+    def scoring_seconds(self, c: Candidate) -> float:
+        """Beyond the scored rows: a smoothed trial must predict on all nodes."""
+        return self._smoothing(c) + self.nodes * self._row(c) if c.smoothing else 0.0
 
     def _rungs(self, c: Candidate) -> float:
         def routes(hops: int, columns: int) -> float:

@@ -17,7 +17,7 @@ from laddernas.models.candidate import Candidate
 from laddernas.models.fast import Masks, fast_dtype
 from laddernas.models.ladder_mlp import LadderMLP, Rows
 from laddernas.training.adam import Adam
-from laddernas.training.costs import LOOSE_FIELDS, RENEWALS, UNLABELLED_ROWS, steps_per_epoch
+from laddernas.training.costs import LOOSE_FIELDS, UNLABELLED_ROWS, renewals, steps_per_epoch
 from laddernas.training.family import GLIMPSE_AT, Fit, Task, Weights, grouped
 from laddernas.training.features import fitting_rows
 from laddernas.training.inputs import Inputs, Transforms
@@ -137,7 +137,7 @@ class NonlinearLadders:
         batches = np.array_split(self.labelled, parts)
         wanted = answers = [answer / len(answer) for answer in targets.tensor_split(parts)]
         pool = self._pool(steps, parts) if stack.candidates[0].self_training else []
-        renewals = {int(share * steps) for share in RENEWALS} if pool else set()
+        guessing = renewals(steps // parts, parts) if pool else set()
 
         def read(turn: int, with_pool: bool) -> Rows:
             nodes = batches[turn % parts]
@@ -147,7 +147,7 @@ class NonlinearLadders:
         rows = cache(read) if held * len(stack.reader.means) <= KEPT_VALUES else read
         turns: list[int] = []
         for step in range(steps):
-            if step in renewals:
+            if step in guessing:
                 with torch.no_grad():
                     logits = [stack.module(rows(i, True))[:, -len(n) :] for i, n in enumerate(pool)]
                 nodes, predicted = np.concatenate(pool), torch.cat(logits, 1).softmax(2)

@@ -61,7 +61,10 @@ class Trainer:
         def run(work: tuple[Family, list[int]], cores: int) -> None:
             family, group = work
             required = batch.required and (0 in group or batch.stage == "baseline")
-            if cancelled() or (left() < 0 and not required):
+            trials = [batch.trials[i] for i in group]
+            # Scoring cannot be interrupted, and the model's time follows the finalists'.
+            scoring = sum(self._sizes.scoring_seconds(trial.candidate) for trial in trials)
+            if cancelled() or (left() < scoring * (batch.stage == "finalist") and not required):
                 return
             stopped, started, stepping = False, time.monotonic(), False
 
@@ -73,7 +76,6 @@ class Trainer:
                 stopped = cancelled() or (left() < 0 and not spared)
                 return stopped
 
-            trials = [batch.trials[i] for i in group]
             task = Task(metric, stop, batch.keeps_weights, batch.bar)
             outcomes = self._fit(family, trials, task, lambda: stopped)
             seconds = (time.monotonic() - started) / len(group) / cores

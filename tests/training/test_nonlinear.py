@@ -10,7 +10,7 @@ from laddernas.models.candidate import Candidate
 from laddernas.models.ladder_mlp import LadderMLP, Rows
 from laddernas.search.local import run
 from laddernas.search.options import SearchOptions
-from laddernas.training import costs
+from laddernas.training import costs, estimates
 from laddernas.training.conclude import single
 from laddernas.training.family import Task
 from laddernas.training.inputs import Inputs
@@ -136,3 +136,18 @@ def test_trials_are_scored_on_a_sample_of_a_large_graph_and_the_model_on_all(spa
     assert model.test == pytest.approx(accuracy(logits, GRAPH, TEST))
     hidden = replace(GRAPH, y=np.where(GRAPH.split == TEST, 0, GRAPH.y))
     assert Model.load(io.BytesIO(conclusion.model)).predict_graph(hidden) == conclusion.predictions
+
+
+def test_longer_self_training_guesses_more_often():
+    assert costs.renewals(80, 1) == {20, 32, 44, 56, 68}
+    assert costs.renewals(10, 8) == costs.renewals(80, 1)
+    steps = costs.renewals(320, 1)
+    assert (len(steps), min(steps), max(steps)) == (20, 80, 272)
+
+
+def test_a_finalist_is_not_begun_if_scoring_it_would_take_the_models_time(monkeypatch):
+    monkeypatch.setattr(estimates, "PASS_RATE", 1e-3)  # a pass over all nodes takes days
+    trials = [trial(smoothing=0.5), trial(hidden=4, smoothing=0.5), trial()]
+    batch = Batch(stage="finalist", trials=trials, deadline=3600, required=True)
+    results = Trainer(GRAPH).train(batch, "accuracy")
+    assert [result.reward is not None for result in results] == [True, False, True]
