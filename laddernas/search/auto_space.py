@@ -16,8 +16,6 @@ from laddernas.training.costs import LOOSE_FIELDS, MOST_COMPONENTS, steps_per_ep
 Fields = dict[str, Any]
 
 FEW_LABELS = 150  # training labels a class
-SHORT, LONG = 80, 320  # their epochs, where one step sees them all
-LONG_AFTER = 120  # seconds: a longer search can afford both
 MOST_CHANNELS = 6
 DEPTHS = (1, 2, 3, 4, 6, 8, 10)
 LINEAR, SHALLOW, MEDIUM, DEEP = (0, 1), (64, 1), (128, 2), (256, 3)  # heads: hidden, layers
@@ -36,8 +34,6 @@ def ladder_mlp_space(options: SearchOptions, facts: Facts) -> Space:
     parts = steps_per_epoch(facts.train)
     lengths = [(2, 120), (4, 300), (8, 700)] + [(16, 1600)] * (_seconds(options) > 60)
     epochs = {max(least, steps // parts) for least, steps in lengths}
-    if few and parts == 1:
-        epochs = {SHORT, LONG} if (options.time or 0) > LONG_AFTER else {SHORT}
     relations, channels = _relation_sets(facts), _channel_sets(facts)
     settings: dict[str, list[Any]] = {
         "features": ["tfidf", "rows"] if facts.features >= 32 else ["rows"],
@@ -55,7 +51,7 @@ def ladder_mlp_space(options: SearchOptions, facts: Facts) -> Space:
         "input_dropout": [0.0, 0.2, 0.5],
         "weight_decay": [3e-4, 1e-3, 3e-3, 1e-2, 2e-2] if few else [1e-6, 1e-5, 1e-4, 1e-3, 4e-3],
         "learning_rate": [0.01, 0.03] if few else [0.003, 0.01, 0.02],
-        "epochs": sorted(epochs),
+        "epochs": [80] if few and parts == 1 else sorted(epochs),
         "self_training": [0.0, 0.5, 1.5, 3.0] if few else [0.0],
         "smoothing": [0.0, 0.3, 0.6, 0.85],
     }
@@ -80,9 +76,6 @@ def ladder_mlp_space(options: SearchOptions, facts: Facts) -> Space:
         space = replace(space, batch=8, loose=LOOSE_FIELDS)
     usual = {"components": 128, "learning_rate": 0.01, "channels": channels[-1]}
     starts = _few_label_starts(relations[:2][-1]) if few else _many_label_starts()
-    if few and parts == 1 and LONG in epochs:  # long self-training needs more noise and decay
-        noisy = {"input_dropout": 0.5, "weight_decay": 2e-2, "unit_rows": True}
-        starts.append(starts[0] | noisy | {"epochs": LONG, "self_training": 3.0})
     if not wide:  # a few columns rarely separate the classes by a plane
         usual |= {"head": MEDIUM, "degree": True}
         starts = [start | {"weight_decay": 1e-3 if few else 1e-5} for start in starts[:2]] + starts

@@ -233,9 +233,3 @@ def test_the_bar_is_the_lowest_early_score_of_the_best_trials():
         plan.learn(batch, results)
     assert bars[0][0] == 0
     assert all(bar == 1 - max(before) for bar, before in bars[1:])
-
-
-@pytest.mark.parametrize(("time", "epochs"), [(60, {80}), (600, {80, 320})])
-def test_with_few_labels_a_long_search_starts_from_long_schedules_too(time, epochs):
-    found = explored(drive(closeness, space="auto", candidates=7, time=time)[1])
-    assert {candidate.epochs for candidate in found} == epochs
