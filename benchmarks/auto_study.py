@@ -1,7 +1,7 @@
 """What each part of the default space adds, which strategy searches it best, and whether more
 search overfits.
 
-    python -m benchmarks.auto_study parts|depth|strategies|budgets [--graphs ...] [--seeds ...]
+    python -m benchmarks.auto_study STUDY [--graphs ...] [--seeds ...]
 
 Each seed draws a split of its own, with the published one's sizes in each class. Scores are on the
 labels that it holds out; no published test set is scored.
@@ -41,6 +41,10 @@ STRATEGIES = ("evolution", "progressive", "reinforce", "random", "tpe")
 STUDIES = {
     "parts": {f"without {name}": SHORT | {"fix": fix} for name, fix in WITHOUT.items()}
     | {"without refit": SHORT | {"refit": False}},
+    "few-labels": {
+        f"without {name}": SHORT | {"fix": WITHOUT[name], "refit": False}
+        for name in ("nothing", "mean of neighbours", "self-training", "smoothing")
+    },
     "depth": {"all": {"time": 45}, "without stacked ladders": {"time": 45, "model": "ladder-mlp"}},
     "strategies": {s: {"strategy": s, "time": 10, "model": "ladder-mlp"} for s in STRATEGIES},
     "budgets": {f"{n} candidates": {"candidates": n, "seeds": 2} for n in (10, 60, 360)},
