@@ -1,7 +1,7 @@
 """What each part of the default space adds, which strategy searches it best, and whether more
 search overfits.
 
-    python -m benchmarks.auto_study STUDY [--graphs ...] [--seeds ...]
+    python -m benchmarks.auto_study STUDY [--graphs ...] [--seeds ...] [--edges-only]
 
 Each seed draws a split of its own, with the published one's sizes in each class. Scores are on the
 labels that it holds out; no published test set is scored.
@@ -74,8 +74,10 @@ class Tpe(RandomSearch):
     adopt = learn
 
 
-def drawn(name: str, seed: int) -> Graph:
+def drawn(name: str, seed: int, edges_only: bool) -> Graph:
     graph, _ = load(graph_file(name))
+    if edges_only:
+        graph = replace(graph, x=np.zeros((graph.nodes, 0), np.float32))
     y, split = np.load(graph_file(name))["y"].astype(np.int64), graph.split.copy()
     rng = np.random.default_rng([seed, 1])
     for label in range(y.max() + 1):
@@ -99,9 +101,13 @@ def main() -> None:
     parser.add_argument("study", choices=STUDIES)
     parser.add_argument("--graphs", nargs="+", default=["cora", "flickr", "minesweeper"])
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
+    parser.add_argument("--edges-only", action="store_true", help="drop the nodes' features")
     arguments = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    graphs = [[drawn(name, seed) for seed in arguments.seeds] for name in arguments.graphs]
+    graphs = [
+        [drawn(name, seed, arguments.edges_only) for seed in arguments.seeds]
+        for name in arguments.graphs
+    ]
     trainers = [list(map(Trainer, splits)) for splits in graphs]
     print("The best finalist's validation score / the model's held-out score")
     print(f"| | {' | '.join(arguments.graphs)} | mean |\n" + "|---" * (2 + len(graphs)) + "|")
