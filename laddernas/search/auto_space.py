@@ -19,6 +19,8 @@ FEW_LABELS = 150  # training labels a class
 MOST_CHANNELS = 6
 DEPTHS = (1, 2, 3, 4, 6, 8, 10)
 LINEAR, SHALLOW, MEDIUM, DEEP = (0, 1), (64, 1), (128, 2), (256, 3)  # heads: hidden, layers
+LABELS_ALONE: Fields = {"label_hops": 4, "smoothing": 0.85, "own_dim": 0, "depth": 1, "hop 1": 4}
+LABELS_ALONE |= {"head": LINEAR, "weight_decay": 2e-2, "learning_rate": 0.03, "degree": False}
 # A stacked ladder's cost is about its nodes plus a 32nd of its edges, times its epochs. It joins a
 # search whose time allows a few trials at this pace, a second on two cores.
 STACKED_PACE = 1e6
@@ -80,6 +82,8 @@ def ladder_mlp_space(options: SearchOptions, facts: Facts) -> Space:
         usual |= {"head": MEDIUM, "degree": True}
         starts = [start | {"weight_decay": 1e-3 if few else 1e-5} for start in starts[:2]] + starts
         starts[0] |= {"head": MEDIUM, "self_training": 0, "smoothing": 0, "degree": True}
+    if few:  # with features that say nothing, no other start comes near label propagation
+        starts.insert(len(starts) if wide else 1, LABELS_ALONE)
     return replace(space, starts=[space.nearest(usual | start) for start in starts])
 
 

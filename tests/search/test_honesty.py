@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 import scipy.sparse as sp
-from sklearn import metrics
+from sklearn import metrics, preprocessing
 
 from laddernas.errors import InputError
 from laddernas.graphs.graph import TEST, TRAIN, UNLABELLED, UNUSED, VALIDATION, Relation
@@ -19,7 +19,7 @@ from laddernas.training.conclude import conclude
 from laddernas.training.model import Model
 from laddernas.training.records import Batch, Trial
 from laddernas.training.trainer import Trainer
-from tests.graphs_for_tests import communities
+from tests.graphs_for_tests import communities, edges_among
 
 BUDGETS = {"paper": 60, "auto": 6}
 both_spaces = pytest.mark.parametrize("space", BUDGETS)
@@ -188,6 +188,22 @@ def test_a_single_number_that_decides_the_class_is_learnt():
     amount = np.random.default_rng(0).uniform(0, 3000, graph.nodes).astype("f4")
     graph = replace(graph, x=amount[:, None], y=(amount // 1000).astype(np.int64))
     assert search(graph).conclusion.summary.model.test > 0.9
+
+
+@pytest.mark.parametrize("columns", [0, 8, 300])
+def test_where_features_say_nothing_a_short_search_matches_label_propagation(columns):
+    graph, rng = communities(nodes=1200, train=0.04), np.random.default_rng(0)
+    edges = edges_among(graph.y, 2 * graph.nodes, rng, homophily=0.95)
+    noise = rng.normal(size=(graph.nodes, columns)).astype("f4")
+    graph = replace(graph, x=noise, relations=(Relation("knows", edges),))
+    links = sp.coo_array((np.ones(edges.shape[1]), edges), shape=(graph.nodes,) * 2)
+    walk = preprocessing.normalize(links + links.T, "l1")
+    votes = known = np.eye(3)[graph.y] * (graph.split == TRAIN)[:, None]
+    for _ in range(10):
+        votes = known + 0.8 * walk @ votes
+    propagated = (votes.argmax(1) == graph.y)[graph.rows(TEST)].mean()
+    found = search(graph, candidates=7, refit=False).conclusion.summary.model.test
+    assert found > propagated - 0.05
 
 
 @both_spaces
