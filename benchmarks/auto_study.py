@@ -28,7 +28,6 @@ WITHOUT = {
     "nothing": {},
     "hop 0": {"own_dim": 0},
     "TF-IDF, unit rows": {"features": "rows", "unit_rows": False},
-    "mean of neighbours": {"aggregator": "gcn"},
     "relations, directions": {"relations": (), "channels": ()},
     "structure": {"degree": False},
     "non-linear heads": {"hidden": 0},
@@ -43,7 +42,7 @@ STUDIES = {
     | {"without refit": SHORT | {"refit": False}},
     "few-labels": {
         f"without {name}": SHORT | {"fix": WITHOUT[name], "refit": False}
-        for name in ("nothing", "mean of neighbours", "self-training", "smoothing")
+        for name in ("nothing", "self-training", "smoothing")
     },
     "depth": {"all": {"time": 45}, "without stacked ladders": {"time": 45, "model": "ladder-mlp"}},
     "strategies": {s: {"strategy": s, "time": 10, "model": "ladder-mlp"} for s in STRATEGIES},

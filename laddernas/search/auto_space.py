@@ -42,7 +42,6 @@ def ladder_mlp_space(options: SearchOptions, facts: Facts) -> Space:
         "components": [32, 64, 128, 256] if wide else [128],
         "own_components": [True, False] if wide else [False],
         "own_dim": [0, 8, 32, 64, 128, 256],
-        "aggregator": ["gcn", "mean"],
         "relations": relations,
         "channels": channels,
         "unit_rows": [False, True],
@@ -96,10 +95,10 @@ def _few_label_starts(sparser: tuple[str, ...]) -> list[Fields]:
         usual | start
         for start in (
             {},
-            own | {"weight_decay": 3e-3, "aggregator": "mean", "learning_rate": 0.03},
+            own | {"weight_decay": 3e-3, "learning_rate": 0.03},
             {"features": "rows", "depth": 8, "own_dim": 64, "channels": ()},
             {"head": SHALLOW, "depth": 2, "label_hops": 2, "degree": True, "self_training": 0.0}
-            | {"smoothing": 0.0, "aggregator": "mean", "own_components": False, "dropout": 0.5},
+            | {"smoothing": 0.0, "own_components": False, "dropout": 0.5},
             {"own_dim": 0, "depth": 3, "components": 256, "self_training": 0.0, "smoothing": 0.85},
             own | {"own_dim": 128, "depth": 2, "components": 32, "head": SHALLOW},
         )
@@ -108,15 +107,14 @@ def _few_label_starts(sparser: tuple[str, ...]) -> list[Fields]:
 
 def _many_label_starts() -> list[Fields]:
     usual = {"own_dim": 128, "depth": 2, "hop 1": 64, "hop 2": 64, "head": MEDIUM, "dropout": 0.2}
-    usual |= {"weight_decay": 1e-4, "label_hops": 2, "aggregator": "mean", "degree": True}
-    usual |= {"own_components": False}
+    usual |= {"weight_decay": 1e-4, "label_hops": 2, "degree": True, "own_components": False}
     alone = {"own_dim": 256, "depth": 1, "hop 1": 4, "label_hops": 0, "head": SHALLOW}
     return [
         usual | start
         for start in (
             {},
             alone | {"weight_decay": 4e-3, "dropout": 0.5, "features": "rows"},
-            {"depth": 4, "aggregator": "gcn", "own_components": True, "unit_rows": True}
+            {"depth": 4, "own_components": True, "unit_rows": True}
             | {"dropout": 0.5, "input_dropout": 0.2, "label_hops": 4},
             {"head": SHALLOW, "weight_decay": 1e-3, "smoothing": 0.3, "dropout": 0.5},
         )
