@@ -8,7 +8,7 @@ run: install
 	$(BIN)/laddernas search example --time 15
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .
