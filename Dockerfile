@@ -1,6 +1,6 @@
 # One image for every service. PyTorch's wheels bring their own CUDA libraries, and the NVIDIA
 # Container Toolkit brings the driver.
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 ENV PIP_NO_CACHE_DIR=1 PYTHONUNBUFFERED=1 LADDERNAS_HOME=/data
 WORKDIR /src
