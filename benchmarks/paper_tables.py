@@ -5,8 +5,6 @@ usage: LADDERNAS_TEST_DATA=FOLDER python benchmarks/paper_tables.py
 Each cell is stored as soon as it is measured, so a run that was stopped goes on where it was.
 """
 
-from __future__ import annotations
-
 import argparse
 import hashlib
 import json

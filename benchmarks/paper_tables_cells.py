@@ -1,7 +1,5 @@
 """The ways in which one cell of a table is measured. Each chooses on validation nodes alone."""
 
-from __future__ import annotations
-
 import os
 import resource
 import time

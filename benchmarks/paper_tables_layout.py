@@ -1,7 +1,5 @@
 """What stands in each table: the cell that we measure, and the paper's figure for it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any

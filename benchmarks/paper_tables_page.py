@@ -1,7 +1,5 @@
 """Fills paper_tables_page.md with the measured cells."""
 
-from __future__ import annotations
-
 import platform
 from collections.abc import Callable, Iterable
 from pathlib import Path

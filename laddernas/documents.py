@@ -1,7 +1,5 @@
 """What the service answers: the same records in Python, over REST and from `--json`."""
 
-from __future__ import annotations
-
 from datetime import datetime
 from typing import Annotated, Any, Literal
 

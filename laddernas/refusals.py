@@ -1,16 +1,12 @@
 """The kinds of `InputError` that the service tells apart, and pydantic's errors as one of them."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from laddernas.errors import InputError
-
-Record = TypeVar("Record", bound=BaseModel)
 
 
 class NotFoundError(InputError):
@@ -38,7 +34,7 @@ def describe(errors: Iterable[Mapping[str, Any]], spell: Callable[[str], str] = 
     return "; ".join(causes)
 
 
-def checked(
+def checked[Record: BaseModel](
     kind: type[Record], values: Mapping[str, Any], spell: Callable[[str], str] = str
 ) -> Record:
     try:

@@ -1,7 +1,5 @@
 """Where state lives and how it is reached, from LADDERNAS_* environment variables."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

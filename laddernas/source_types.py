@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import TypeAlias
 
 import pandas as pd
 import pyarrow as pa
 from torch_geometric.data import Data
 
-Table: TypeAlias = str | PathLike[str] | pd.DataFrame | pa.Table
-GraphData: TypeAlias = Table | Data  # text may also name a data set
-Edges: TypeAlias = Table | Sequence[Table | tuple[str, Table]] | Mapping[str, Table]
+type Table = str | PathLike[str] | pd.DataFrame | pa.Table
+type GraphData = Table | Data  # text may also name a data set
+type Edges = Table | Sequence[Table | tuple[str, Table]] | Mapping[str, Table]

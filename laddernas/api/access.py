@@ -1,7 +1,5 @@
 """Who may ask: whoever has the token or, with none set, programs on this machine."""
 
-from __future__ import annotations
-
 import ipaddress
 from urllib.parse import urlsplit
 

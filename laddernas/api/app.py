@@ -1,7 +1,5 @@
 """The FastAPI application. Every refusal is `{"detail": "a sentence"}`."""
 
-from __future__ import annotations
-
 import json
 import logging
 from importlib.metadata import version

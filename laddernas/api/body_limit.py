@@ -1,7 +1,5 @@
 """How much a request may carry. An upload goes to disk, but any other body is held in memory."""
 
-from __future__ import annotations
-
 import re
 
 from fastapi import HTTPException

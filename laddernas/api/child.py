@@ -1,7 +1,5 @@
 """Heavy calls in a process of their own, so that the API keeps answering and its memory small."""
 
-from __future__ import annotations
-
 import asyncio
 import multiprocessing
 import os
@@ -12,7 +10,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from traceback import format_exc
-from typing import Any, TypeVar
+from typing import Any
 
 import psutil
 from fastapi import HTTPException, Request
@@ -22,7 +20,6 @@ from laddernas.errors import InputError
 from laddernas.service import Service
 from laddernas.settings import Settings
 
-Answer = TypeVar("Answer")
 AT_ONCE = 2
 WATCH_SECONDS = 0.05
 
@@ -32,7 +29,7 @@ class Children:
         self._store = service.store
         self._turn = asyncio.Semaphore(AT_ONCE)
 
-    async def call(
+    async def call[Answer](
         self,
         method: Callable[..., Answer],
         *arguments: Any,

@@ -1,7 +1,5 @@
 """Runs the API and, without a broker, a training process beside it."""
 
-from __future__ import annotations
-
 import logging
 import multiprocessing
 import secrets

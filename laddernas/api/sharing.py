@@ -1,7 +1,5 @@
 """Many who watch one search ask the same things at once. They share one reading."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple

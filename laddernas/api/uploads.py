@@ -1,7 +1,5 @@
 """A multipart request as a `Source`. Nothing in a request is ever opened as a path or URL."""
 
-from __future__ import annotations
-
 import re
 import shutil
 from collections.abc import AsyncIterator

@@ -1,7 +1,5 @@
 """The `laddernas` command: a thin layer over `Client`. What is slow to import is imported late."""
 
-from __future__ import annotations
-
 import gc
 import os
 import signal

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 
 import click
 
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
     from laddernas.client import Client
 
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 edges = click.option(
@@ -31,7 +30,7 @@ def client() -> Client:
     return click.get_current_context().with_resource(Client())
 
 
-def fields_of(
+def fields_of[Command: Callable[..., Any]](
     model: type[BaseModel], only: Collection[str] | None = None
 ) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
@@ -55,7 +54,9 @@ def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _option(name: str, field: FieldInfo) -> Callable[[Command], Command]:
+def _option[Command: Callable[..., Any]](
+    name: str, field: FieldInfo
+) -> Callable[[Command], Command]:
     """Values stay text here: the model converts and checks them, as it does for the API."""
     flag, kind = _flag(name), field.annotation
     if type(None) in get_args(kind):

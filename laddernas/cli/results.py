@@ -1,7 +1,5 @@
 """Commands that read, take away or delete what is stored."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click

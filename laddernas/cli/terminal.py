@@ -1,7 +1,5 @@
 """Writing to the terminal. Users' text is never read as markup or as control codes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 import click

@@ -1,7 +1,5 @@
 """The service in this process, with a thread that works on this client's searches alone."""
 
-from __future__ import annotations
-
 import atexit
 import threading
 from collections.abc import Iterator

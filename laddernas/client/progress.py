@@ -1,7 +1,5 @@
 """A search's progress: a bar in a terminal or a notebook, and a line now and then in a log."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import httpx
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
     from laddernas.training.homophily import HopHomophily
 
-Answer = TypeVar("Answer")
 RECONNECT_SECONDS = 120  # how long a call waits for a server that has answered before
 SILENCE_SECONDS = 60  # after which a connection counts as dropped
 SLOW = httpx.Timeout(None, connect=10)  # for calls that read a graph, which may take hours
@@ -160,7 +159,7 @@ class Remote:
         path = (kind, key, "homophily")
         return self._ask(list[HopHomophily], "GET", *path, params={"hops": hops}, timeout=SLOW)
 
-    def _ask(self, kind: type[Answer], method: str, *path: str, **request: Any) -> Answer:
+    def _ask[Answer](self, kind: type[Answer], method: str, *path: str, **request: Any) -> Answer:
         try:
             return TypeAdapter(kind).validate_json(self._fetch(method, *path, **request))
         except ValidationError:
@@ -224,7 +223,7 @@ def _refusal(response: httpx.Response) -> Exception:
     response.read()
     try:
         message = response.json()["detail"]
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         message = f"The server answered {response.status_code} {response.reason_phrase}."
     # A proxy without its server, or a server without its database. But a slow call gets a 503
     # when reading its graph ran out of memory, as it would again.

@@ -1,7 +1,5 @@
 """A `Source` as a multipart request."""
 
-from __future__ import annotations
-
 import io
 import shutil
 from collections.abc import Iterator

@@ -1,9 +1,7 @@
 """A graph as plain arrays. Every reader makes one, and every trainer starts from one."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +10,7 @@ import scipy.sparse as sp
 UNUSED, TRAIN, VALIDATION, TEST = -1, 0, 1, 2
 UNLABELLED = -1
 
-Matrix: TypeAlias = np.ndarray | sp.csr_array
+type Matrix = np.ndarray | sp.csr_array
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ class EdgeRows:
     features: np.ndarray | None = None
     period: np.ndarray | None = None
 
-    def __getitem__(self, rows: np.ndarray) -> "EdgeRows":
+    def __getitem__(self, rows: np.ndarray) -> EdgeRows:
         if rows.dtype == bool and rows.all():
             return self
         columns = (getattr(self, field.name) for field in fields(self))

@@ -4,8 +4,6 @@ Dwivedi et al., "Benchmarking Graph Neural Networks" (2020). A node's label says
 to a pattern that was planted in a random graph of communities.
 """
 
-from __future__ import annotations
-
 import pickle
 import zipfile
 from pathlib import Path

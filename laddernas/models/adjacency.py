@@ -1,7 +1,5 @@
 """Sparse products: one hop of propagation, and sparse features times a weight."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Sequence
 from functools import cached_property

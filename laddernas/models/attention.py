@@ -1,7 +1,5 @@
 """Graph attention (Veličković et al., "Graph Attention Networks", equations 3 to 5)."""
 
-from __future__ import annotations
-
 import math
 
 import torch

@@ -1,7 +1,5 @@
 """From a candidate to its network, and from a network and a graph to logits."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 
 import torch.nn.functional as F

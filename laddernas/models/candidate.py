@@ -1,7 +1,5 @@
 """A candidate: one architecture with its training recipe, as versioned JSON with a hash."""
 
-from __future__ import annotations
-
 import hashlib
 from functools import cached_property
 from typing import Annotated, Any, Literal

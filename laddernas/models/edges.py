@@ -1,7 +1,5 @@
 """Edges one by one, for the operators that compute something on each: attention and gates."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Sequence
 from copy import copy

@@ -1,7 +1,5 @@
 """The first layer of a deep network."""
 
-from __future__ import annotations
-
 from torch import Tensor, nn
 
 from laddernas.models.layers import Dropout, Features, Linear

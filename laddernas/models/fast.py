@@ -1,7 +1,5 @@
 """Two shortcuts that training on a CPU needs."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

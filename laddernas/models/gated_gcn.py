@@ -1,7 +1,5 @@
 """GatedGCN (Bresson and Laurent, 2017, with the edge features of Dwivedi et al., 2020)."""
 
-from __future__ import annotations
-
 from torch import Tensor, nn
 
 from laddernas.models.edges import Edges

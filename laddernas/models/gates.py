@@ -1,7 +1,5 @@
 """Edge gates (Bresson and Laurent, "Residual Gated Graph ConvNets"; Dwivedi et al., 2020)."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch

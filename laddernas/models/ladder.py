@@ -1,7 +1,5 @@
 """Ladder-GCN and the semantic ladder (LadderGNN, equations 2 and 3, and section 4.4)."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """Ladder-GAT (LadderGNN, section 3.2)."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import torch

@@ -1,7 +1,5 @@
 """Ladders over inputs that were propagated beforehand, with heads that may be non-linear."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -57,8 +55,8 @@ class LadderMLP(nn.Module):
             uniform = np.stack([rng.random((rows, columns), np.float32) for rng in rngs])
             return (2 * torch.from_numpy(uniform) - 1) / rows**0.5
 
-        self.rungs = nn.ParameterList(map(matrix, in_channels, rung_dims))
-        self.weights = nn.ParameterList(map(matrix, widths, widths[1:]))
+        self.rungs = nn.ParameterList(map(matrix, in_channels, rung_dims, strict=True))
+        self.weights = nn.ParameterList(map(matrix, widths[:-1], widths[1:], strict=True))
         self.biases = nn.ParameterList(torch.zeros(len(rngs), 1, w) for w in widths[self.linear :])
         self.votes = slice(votes.start, votes.stop)
         hops = len(votes) // out_channels

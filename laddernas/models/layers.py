@@ -1,7 +1,5 @@
 """Layers that read dense and sparse features alike."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

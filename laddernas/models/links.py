@@ -1,7 +1,5 @@
 """A graph's structure, in whichever form a network asks for."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

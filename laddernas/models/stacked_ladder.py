@@ -1,7 +1,5 @@
 """Stacked ladders: LadderGNN's equations 2 and 3 as one layer of a deep residual network."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """The default space: ladders on precomputed hops, and stacked ladders for where depth pays."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The LSTM controller (LadderGNN, section 3.3), which learns by policy gradient."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The middle of a search: new candidates from the strategies, and the best of them so far."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

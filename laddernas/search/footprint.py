@@ -1,7 +1,5 @@
 """The memory that a search needs, estimated before it starts. Imports no torch."""
 
-from __future__ import annotations
-
 from laddernas.errors import InputError
 from laddernas.graphs.facts import Facts
 from laddernas.models.candidate import Candidate

@@ -1,7 +1,5 @@
 """A whole search in this process, with no database: for benchmarks and tests of the method."""
 
-from __future__ import annotations
-
 import time
 from collections import deque
 from dataclasses import dataclass

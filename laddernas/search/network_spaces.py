@@ -1,7 +1,5 @@
 """The spaces of the networks that train one at a time, with Adam. Imports no torch."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from itertools import takewhile
 from typing import Any

@@ -1,7 +1,5 @@
 """A search's options: the same names in the CLI, the API and Python. Imports no torch."""
 
-from __future__ import annotations
-
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field

@@ -1,7 +1,5 @@
 """The paper's spaces: a width for each hop or relation, searched freely or by equation 5."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from itertools import islice, permutations, product
 from typing import Any

@@ -4,8 +4,6 @@ The stages are: calibrate, explore (with the baselines), finalists, conclude. Wi
 candidates, nothing here reads the clock, so the same results always lead to the same batches.
 """
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterable
 from typing import Literal

@@ -1,7 +1,5 @@
 """How a time budget is shared among a search's stages. Times are on the search's own clock."""
 
-from __future__ import annotations
-
 from statistics import fmean
 
 from laddernas.search.exploration import Leader

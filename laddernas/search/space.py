@@ -1,7 +1,5 @@
 """A space: categorical choices, and the candidate that each sequence of picks stands for."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any

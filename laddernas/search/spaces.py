@@ -1,7 +1,5 @@
 """The spaces that a search's options ask for. Imports no torch."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from laddernas.errors import InputError

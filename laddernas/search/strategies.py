@@ -1,7 +1,5 @@
 """Strategies. Each suggests picks, learns their rewards, and keeps a state that can be saved."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice, product
 from statistics import fmean

@@ -1,7 +1,5 @@
 """Cuts a ladder-mlp down until a search's time can afford it."""
 
-from __future__ import annotations
-
 from laddernas.graphs.facts import Facts
 from laddernas.models.candidate import Candidate
 from laddernas.training.costs import steps_per_epoch

@@ -4,8 +4,6 @@ Each claim raises the batch's attempt number, and every later change is conditio
 worker that lost its lease can change nothing.
 """
 
-from __future__ import annotations
-
 import logging
 from dataclasses import dataclass
 from typing import Any, NamedTuple

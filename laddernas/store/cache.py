@@ -1,7 +1,5 @@
 """Local copies of stored folders, within a bound. Any number of processes may share them."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import time

@@ -1,7 +1,5 @@
 """A search's trials, reduced to what a chart can show. No test score is read here."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from itertools import groupby

@@ -1,7 +1,5 @@
 """Connections, the clock and migrations: all that differs between Postgres and SQLite."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -56,7 +54,7 @@ class Database:
         self._home = settings.home
         try:
             url = sa.make_url(settings.database_url or "sqlite://")
-        except (sa.exc.ArgumentError, ValueError):
+        except sa.exc.ArgumentError, ValueError:
             raise InputError("LADDERNAS_DATABASE_URL is not a URL.") from None
         self._sqlite = url.get_backend_name() == "sqlite"
         if self._sqlite:

@@ -1,7 +1,5 @@
 """Stored files, in a local folder or behind any fsspec URL. Each path is written once."""
 
-from __future__ import annotations
-
 import shutil
 import time
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Metrics for Prometheus. They come from the database, so one scrape covers every process."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import get_args

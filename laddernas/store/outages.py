@@ -1,7 +1,5 @@
 """Faults that are no search's own. Work waits for their end, and nothing counts as failed."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -4,8 +4,6 @@ Whoever takes a search raises its epoch, and every later change is conditioned o
 coordinator that was frozen past its lease can change nothing.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

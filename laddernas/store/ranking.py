@@ -1,7 +1,5 @@
 """Reading a search: its document, its top candidates and its trials."""
 
-from __future__ import annotations
-
 import math
 import statistics
 from collections import Counter, defaultdict

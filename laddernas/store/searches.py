@@ -4,8 +4,6 @@ queued -> running -> succeeded or failed
 queued or running -> paused or cancelled -> queued again
 """
 
-from __future__ import annotations
-
 import logging
 import secrets
 from typing import Any

@@ -1,7 +1,5 @@
 """The database and the stored files of one installation."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 from laddernas.errors import InputError

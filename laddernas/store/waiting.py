@@ -1,7 +1,5 @@
 """Why a search is not moving."""
 
-from __future__ import annotations
-
 import shutil
 from pathlib import Path
 

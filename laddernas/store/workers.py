@@ -1,7 +1,5 @@
 """The training processes, and when each was last heard of."""
 
-from __future__ import annotations
-
 import socket
 
 import sqlalchemy as sa

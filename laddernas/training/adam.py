@@ -1,7 +1,5 @@
 """Adam on torch's fused kernel. `torch.optim` imports the compiler, which takes a second."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import torch

@@ -1,7 +1,5 @@
 """The end of a search: fix the model, and only then read the test labels."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial

@@ -1,7 +1,5 @@
 """From a model's raw probabilities to calibrated ones and a class, as fitted on validation data."""
 
-from __future__ import annotations
-
 import torch
 import torch.nn.functional as F
 from pydantic import BaseModel

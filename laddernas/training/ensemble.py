@@ -1,7 +1,5 @@
 """The finalists' trials: their ranking, and the choice and last training of the model's members."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """What the trainer needs of each way to train."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Protocol

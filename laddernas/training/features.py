@@ -1,7 +1,5 @@
 """Scaling of a graph's features, and structural features."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 

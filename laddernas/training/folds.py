@@ -1,7 +1,5 @@
 """Folds of nodes, so that a model can read labels without any node seeing its own."""
 
-from __future__ import annotations
-
 from hashlib import blake2b
 
 import numpy as np

@@ -4,8 +4,6 @@ Zeng et al., "Relational Graph Neural Network Design via Progressive Neural Arch
 Figures 1 and 6. Direction and weights are ignored, and no meta-path is built in memory.
 """
 
-from __future__ import annotations
-
 import numpy as np
 import scipy.sparse as sp
 from pydantic import BaseModel

@@ -1,7 +1,5 @@
 """The hop features that linear ladders train on: the split's rows alone, in a small basis."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

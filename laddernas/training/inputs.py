@@ -1,12 +1,10 @@
 """A graph as trainers read it: scaled features, their main components, and adjacency matrices."""
 
-from __future__ import annotations
-
 import copy
 import threading
 from collections.abc import Callable, Hashable
 from dataclasses import asdict, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,7 +17,6 @@ from laddernas.models.adjacency import Adjacency, Direction, Normalisation, Spar
 from laddernas.training.features import Kind, Scaler, fitting_rows, structure
 
 Transforms = dict[str, dict[str, np.ndarray]]
-T = TypeVar("T")
 
 SMALL_NODES = 50_000
 BASIS_ROWS, BASIS_VALUES = 30_000, 1 << 24  # the most in the sample that gives the main components
@@ -59,7 +56,7 @@ class Inputs:
         other.graph, other.rows = unrolled(graph)
         return other
 
-    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def once[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._values:
                 self._values[key] = compute()

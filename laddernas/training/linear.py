@@ -6,8 +6,6 @@ width, a rung trains as a (rank, classes) matrix W and a (classes, classes) matr
 the full-size one would, and all candidates of one depth have one shape.
 """
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Scores of many models at once, on the device that holds their logits."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 

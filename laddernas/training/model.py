@@ -1,7 +1,5 @@
 """A trained model with all it needs to predict, and its file: a zip of JSON and safetensors."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import json

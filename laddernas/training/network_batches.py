@@ -1,7 +1,5 @@
 """What a network sees in one step: a whole graph, or a mini-batch of small graphs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -56,7 +54,7 @@ def mini_batches(
     for relation in graph.relations:
         size += np.bincount(member[relation.edge_index[0]], minlength=len(names))
     chosen = np.random.default_rng(0).permutation(np.unique(member[wanted]))
-    count = min(len(chosen), -(-size[chosen].sum() // GRAPH_BATCH))
+    count = min(len(chosen), -(-int(size[chosen].sum()) // GRAPH_BATCH))
     batch_of_graph = np.full(len(names), -1)
     batch_of_graph[chosen] = np.arange(len(chosen)) % count
     batch = batch_of_graph[member]

@@ -1,7 +1,5 @@
 """Trains one network at a time with Adam, and keeps its best epoch on the validation nodes."""
 
-from __future__ import annotations
-
 import math
 import threading
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The batched trainer of ladder-mlps: those of one shape train as a stack, on the same rows."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from functools import cache

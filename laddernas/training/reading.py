@@ -1,7 +1,5 @@
 """The rows of a ladder-mlp's rungs, centred and scaled."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Self
 

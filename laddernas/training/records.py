@@ -1,7 +1,5 @@
 """What goes to a trainer and what comes back. Imports no torch, so the API can read them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 

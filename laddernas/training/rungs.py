@@ -1,7 +1,5 @@
 """What the rungs of a ladder-mlp read: hops of features, hops of known labels, and structure."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Scores as users see them: means over seeds, their spread, and the test score's interval."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev

@@ -1,7 +1,5 @@
 """Ladder-mlps of one shape, with what they read."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,21 +1,15 @@
 """How a training process uses its cores and its heap."""
 
-from __future__ import annotations
-
 import ctypes
 import platform
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
 
 import torch
 
 THREADS = torch.get_num_threads()  # read before anything here changes it
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 @contextmanager
@@ -29,7 +23,7 @@ def torch_threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def spread(work: Callable[[T], R], items: Sequence[T], apart: bool = True) -> Iterator[R]:
+def spread[T, R](work: Callable[[T], R], items: Sequence[T], apart: bool = True) -> Iterator[R]:
     """The results of `work` on the items, in order: each on one core if `apart`, else on all.
 
     Small products do not share out well, and a result then does not depend on the number of cores.

@@ -1,7 +1,5 @@
 """Trains a batch: hands each trial to its family, keeps the deadline, and reports failures."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Two uses of nodes without labels: smoothing predictions, and guessing targets to train on."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import torch

@@ -4,8 +4,6 @@ A worker that is woken claims whichever batch is fairest then. So a message that
 doubled does no harm, and the coordinator need only keep as many queued as there are ready batches.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 

@@ -1,7 +1,5 @@
 """The Celery worker: a training process for each device."""
 
-from __future__ import annotations
-
 import logging
 import os
 import secrets

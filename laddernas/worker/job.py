@@ -1,12 +1,9 @@
 """One attempt at a batch: train it or build the model, and store what comes of it."""
 
-from __future__ import annotations
-
 import logging
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
 
 from laddernas.errors import InputError
 from laddernas.predictions import encode
@@ -24,8 +21,6 @@ log = logging.getLogger(__name__)
 
 HOPELESS = 8  # trials that may fail a worker, while none has a reward, before the search fails
 RETRY_SECONDS = 0.5
-
-T = TypeVar("T")
 
 
 class CutShortError(Exception):
@@ -150,7 +145,7 @@ class Job:
             raise CutShortError
         self._persist(lambda: self._store.files.write(path, content))
 
-    def _persist(self, change: Callable[[], T]) -> T:
+    def _persist[T](self, change: Callable[[], T]) -> T:
         """Store finished work. Through an outage, keep it and try again, while it is wanted."""
         outage, noting = Outage(), Outage()
         while True:

@@ -1,7 +1,5 @@
 """A worker's device, and the trainers that it keeps there. Each holds a data set's hop features."""
 
-from __future__ import annotations
-
 import gc
 
 import torch

@@ -1,7 +1,5 @@
 """One training process: it claims batches, keeps their leases, and says that it is alive."""
 
-from __future__ import annotations
-
 import logging
 import math
 import threading

@@ -1,7 +1,6 @@
 """A node table's columns to the feature matrix, with encoders fitted here or taken from a model."""
 
 from collections.abc import Iterator
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +18,7 @@ from laddernas.graphs.tables.table import Table
 SPARSE_BELOW = 0.2  # share of non-zeros
 GROUP = 16  # dense columns written together: a cache line of each row
 
-Block: TypeAlias = np.ndarray | sp.sparray  # one dense column, or any number of sparse ones
+type Block = np.ndarray | sp.sparray  # one dense column, or any number of sparse ones
 
 
 def fitted(

@@ -1,7 +1,5 @@
 """A table from a file or a frame, with its cells trimmed and its blanks null."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -89,7 +87,7 @@ def from_frame(frame: Any, name: str, reading: Reading) -> Table:
 def _from_series(series: Any) -> Column:
     try:
         values = pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # mixed types, such as ids of digits and words
+    except pa.ArrowException, OverflowError:  # mixed types, such as ids of digits and words
         values = pa.array(series.map(str, na_action="ignore"), pa.string(), from_pandas=True)
     return values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
 

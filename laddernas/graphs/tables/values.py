@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +10,7 @@ import pyarrow.compute as pc
 
 from laddernas.errors import InputError
 
-Column: TypeAlias = pa.ChunkedArray
+type Column = pa.ChunkedArray
 
 NO_LABEL = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "?"}
 GAPS = NO_LABEL | {
@@ -157,7 +156,7 @@ def _spread(parsed: np.ndarray, values: pa.Array, codes: np.ndarray) -> Parsed:
         np.bincount(codes + 1, minlength=len(values) + 1)[1:],
         filled & np.isnan(parsed),
     )
-    share = counts[filled & ~unread].sum() / max(counts[filled].sum(), 1)
+    share = counts[filled & ~unread].sum() / max(int(counts[filled].sum()), 1)
     return Parsed(np.append(parsed, np.nan)[codes], share, pc.min(values.filter(unread)).as_py())
 
 

@@ -1,7 +1,5 @@
 """GAT (Veličković et al., 2018, equation 5)."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor, nn
 

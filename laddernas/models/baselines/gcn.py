@@ -1,7 +1,5 @@
 """GCN (Kipf and Welling, 2017, equation 2) and SGC (Wu et al., 2019, equation 8)."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor, nn
 

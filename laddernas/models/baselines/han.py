@@ -1,7 +1,5 @@
 """HAN (Wang et al., "Heterogeneous Graph Attention Network", 2019, equations 3 to 9)."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor, nn
 

@@ -1,7 +1,5 @@
 """MixHop (Abu-El-Haija et al., 2019, algorithm 1)."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor, nn
 

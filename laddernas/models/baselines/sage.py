@@ -1,7 +1,5 @@
 """GraphSAGE with the mean aggregator (Hamilton, Ying and Leskovec, 2017, algorithm 1)."""
 
-from __future__ import annotations
-
 from torch import Tensor, nn
 
 from laddernas.models.layers import Features, Linear

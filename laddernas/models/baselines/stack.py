@@ -1,7 +1,5 @@
 """Layers one after another, and the layer of an MLP."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from torch import Tensor, nn
